@@ -1,0 +1,49 @@
+//! How far an input has got in time.
+
+use std::time::Duration;
+
+use crate::record::{Counts, Nanos, Time};
+
+/// Follows one input's times, and says how early a record can still be without being late.
+#[derive(Clone, Copy, Debug)]
+pub struct Clock {
+    largest: Time,
+    lateness: Nanos,
+    watermark: Time,
+}
+
+impl Clock {
+    pub fn new(lateness: Nanos) -> Self {
+        Self { largest: Time::MIN, lateness, watermark: Time::MIN }
+    }
+
+    /// No record that is on time will be earlier than this.
+    #[inline]
+    pub fn watermark(&self) -> Time {
+        self.watermark
+    }
+
+    /// Takes the caller's word that nothing earlier than `time` is to come.
+    #[inline]
+    pub fn advance(&mut self, time: Time) {
+        self.watermark = self.watermark.max(time);
+    }
+
+    /// Notes a time that the input sent. The clock shows the second largest, so that one stray
+    /// date cannot move it.
+    #[inline]
+    pub fn tick(&mut self, time: Time) {
+        self.advance(time.min(self.largest).minus(self.lateness));
+        self.largest = self.largest.max(time);
+    }
+
+    /// Counts a record at `time` if it is late.
+    #[inline]
+    pub fn check(&self, time: Time, counts: &mut Counts) {
+        if time < self.watermark {
+            let needed = self.lateness.0.saturating_add(self.watermark.apart_from(time).0);
+            counts.late += 1;
+            counts.lateness_needed = counts.lateness_needed.max(Duration::from_nanos(needed));
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The newest record and the held records near enough to share a match with it.
+
+use std::ops::Range;
+
+use super::lens::LensFinder;
+use super::query::{Interval, Query};
+use crate::index::Verdict;
+use crate::record::{Nanos, Time};
+use crate::space::{Bounds, Space, Vector};
+use crate::window::{Payloads, Store};
+
+/// A ring of more records than this is searched through a map, not scanned.
+const LONGEST_SCAN: usize = 192;
+
+/// A record's place in the scene: the neighbours from nearest to farthest, then the anchor.
+pub type Point = u32;
+
+#[derive(Clone, Copy, Debug)]
+struct Member<S: Space> {
+    form: S::Form,
+    time: Time,
+    seq: u64,
+}
+
+#[derive(Debug)]
+pub struct Scene<S: Space> {
+    members: Vec<Member<S>>,
+    /// Each neighbour's distance from the anchor, ascending.
+    radii: Vec<f64>,
+    positions: Vec<S::Vector>,
+    lenses: LensFinder,
+    found: Vec<(f64, u64)>,
+}
+
+impl<S: Space> Default for Scene<S> {
+    fn default() -> Self {
+        let (members, radii, positions, lenses, found) = Default::default();
+        Self { members, radii, positions, lenses, found }
+    }
+}
+
+impl<S: Space> Scene<S> {
+    /// Gathers the neighbours of a point that will be stored next. Returns false, and leaves the
+    /// scene unusable, if they are too few for a match.
+    #[inline]
+    pub fn gather<P: Payloads>(
+        &mut self,
+        query: &Query<S>,
+        store: &mut Store<S, P>,
+        form: &S::Form,
+        time: Time,
+    ) -> bool {
+        let centre = S::position(form);
+        let chords = Self::chords_squared(query.distances);
+        self.found.clear();
+        store.search(&Bounds::at(centre).grown(query.distances.high), |seq, held| {
+            if !chords.contains(S::position(&held.form).chord_squared(&centre)) {
+                Verdict::WrongPlace
+            } else if time.apart_from(held.time) > query.span {
+                Verdict::Miss
+            } else {
+                self.found.push((0.0, seq));
+                Verdict::Hit
+            }
+        });
+        if self.found.len() + 1 < query.roles() {
+            return false;
+        }
+
+        for (radius, seq) in &mut self.found {
+            *radius = S::point_distance(form, &store.log.slot(*seq).form);
+        }
+        // Distances are not negative, so their bits sort as they do.
+        self.found.sort_unstable_by_key(|&(radius, seq)| (radius.to_bits(), seq));
+        self.found.dedup();
+        self.members.clear();
+        self.radii.clear();
+        self.positions.clear();
+        for &(radius, seq) in &self.found {
+            let held = store.log.slot(seq);
+            self.members.push(Member { form: held.form, time: held.time, seq });
+            self.radii.push(radius);
+            self.positions.push(S::position(&held.form));
+        }
+        self.members.push(Member { form: *form, time, seq: store.log.head() });
+        self.positions.push(centre);
+        self.lenses.forget();
+        self.members.len() >= query.roles()
+    }
+
+    /// How many points there are, the anchor included.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    #[inline]
+    pub fn anchor(&self) -> Point {
+        self.radii.len() as Point
+    }
+
+    #[inline]
+    pub fn seq(&self, point: Point) -> u64 {
+        self.members[point as usize].seq
+    }
+
+    #[inline]
+    pub fn position(&self, point: Point) -> S::Vector {
+        self.positions[point as usize]
+    }
+
+    /// A neighbour's distance from the anchor.
+    #[inline]
+    pub fn radius(&self, point: Point) -> f64 {
+        self.radii[point as usize]
+    }
+
+    #[inline]
+    pub fn distance(&self, a: Point, b: Point) -> f64 {
+        S::point_distance(&self.members[a as usize].form, &self.members[b as usize].form)
+    }
+
+    /// Whether two points may be members of one match, wherever they are.
+    #[inline]
+    pub fn can_coexist(&self, a: Point, b: Point, span: Nanos) -> bool {
+        a != b && self.members[a as usize].time.apart_from(self.members[b as usize].time) <= span
+    }
+
+    /// The neighbours at one of these distances from the anchor.
+    #[inline]
+    pub fn ring(&self, distances: Interval) -> Range<Point> {
+        let start = self.radii.partition_point(|&radius| radius < distances.low);
+        let end = self.radii.partition_point(|&radius| radius <= distances.high);
+        start as Point..end.max(start) as Point
+    }
+
+    /// Lists, in order, at least the neighbours that lie where two rings cross: one round the
+    /// anchor, and one round `partner`.
+    #[inline]
+    pub fn crossing(
+        &mut self,
+        from_anchor: Interval,
+        partner: Point,
+        from_partner: Interval,
+        found: &mut Vec<Point>,
+    ) {
+        found.clear();
+        let ring = self.ring(from_anchor);
+        if ring.len() > LONGEST_SCAN && self.probe(from_anchor, partner, from_partner, found) {
+            return;
+        }
+        let (centre, chords) = (self.position(partner), Self::chords_squared(from_partner));
+        for (position, point) in
+            self.positions[ring.start as usize..ring.end as usize].iter().zip(ring)
+        {
+            if chords.contains(position.chord_squared(&centre)) {
+                found.push(point);
+            }
+        }
+    }
+
+    fn probe(
+        &mut self,
+        from_anchor: Interval,
+        partner: Point,
+        from_partner: Interval,
+        found: &mut Vec<Point>,
+    ) -> bool {
+        let anchor = self.anchor() as usize;
+        if !self.lenses.is_mapped() {
+            let Some(chart) = S::chart(&self.members[anchor].form, self.radii[anchor - 1]) else {
+                return false;
+            };
+            self.lenses.map(&chart, &self.positions[anchor], &self.positions[..anchor]);
+        }
+        let chords = |distances: Interval| Interval {
+            low: (S::least_chord(distances.low.max(0.0)) - S::ROUNDING).max(0.0),
+            high: distances.high + S::ROUNDING,
+        };
+        self.lenses.find(chords(from_anchor), partner, chords(from_partner), found)
+    }
+
+    #[inline]
+    fn chords_squared(distances: Interval) -> Interval {
+        let least = S::least_chord(if distances.low > 0.0 { distances.low } else { 0.0 });
+        Interval { low: least * least, high: distances.high * distances.high }
+    }
+}

@@ -1,0 +1,118 @@
+//! The spatial join.
+
+mod clocks;
+mod joiner;
+mod pair;
+mod region;
+
+use std::time::Duration;
+
+pub use joiner::Joiner;
+pub use pair::{Pair, PairSink, Retirement};
+pub use region::Region;
+
+use crate::error::SetupError;
+use crate::record::Side;
+use crate::space::{Measure, Space};
+use crate::window::{Evict, Limits, Owned, Payloads};
+
+/// The settings of a join. [`stream`](Self::stream) runs it over two streams, and
+/// [`build`](Self::build) makes the synchronous [`Joiner`] under that.
+///
+/// With no setting, shapes pair when they overlap, and everything is kept.
+///
+/// ```
+/// use std::time::Duration;
+/// use conjunct::{Earth, Evict, Join, metres};
+///
+/// let join = Join::new(Earth)
+///     .within(metres(100.0))
+///     .span(Duration::from_mins(5))
+///     .window(1_000_000)
+///     .evict(Evict::Lru);
+/// assert!(join.build::<String>().is_ok());
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Join<S: Space> {
+    within: f64,
+    limits: Limits,
+    lateness: [Option<Duration>; 2],
+    in_time_order: bool,
+    region: Region<S>,
+}
+
+impl<S: Space> Join<S> {
+    /// A join of overlapping shapes in `space`.
+    pub fn new(_space: S) -> Self {
+        Self {
+            within: 0.0,
+            limits: Limits::default(),
+            lateness: [None; 2],
+            in_time_order: false,
+            region: Region::None,
+        }
+    }
+
+    /// Pairs shapes that are at most this far apart.
+    pub fn within(mut self, distance: S::Distance) -> Self {
+        self.within = distance.value();
+        self
+    }
+
+    /// Pairs records only if their times differ by at most `span`, and lets a record go once
+    /// nothing on time from the other side can meet it.
+    pub fn span(mut self, span: Duration) -> Self {
+        self.limits.span = Some(span);
+        self
+    }
+
+    /// How far a side's records may be behind its clock, the second-largest time it has sent,
+    /// before they count as late. The default is the span.
+    pub fn lateness(mut self, side: Side, lateness: Duration) -> Self {
+        self.lateness[side as usize] = Some(lateness);
+        self
+    }
+
+    /// Promises that both sides arrive merged in time order, so records go as early as they can.
+    pub fn in_time_order(mut self) -> Self {
+        self.in_time_order = true;
+        self
+    }
+
+    /// Holds at most this many records, both sides together.
+    pub fn window(mut self, records: usize) -> Self {
+        self.limits.count = Some(records);
+        self
+    }
+
+    /// Chooses the record that a full window drops.
+    pub fn evict(mut self, policy: Evict) -> Self {
+        self.limits.evict = policy;
+        self
+    }
+
+    /// Prunes records outside the region that both sides cover.
+    pub fn region(mut self, strategy: Region<S>) -> Self {
+        self.region = strategy;
+        self
+    }
+
+    /// Makes the synchronous operator, for payloads of type `T`.
+    ///
+    /// # Errors
+    /// If the distance is negative or NaN, the window holds under two records, or the region
+    /// needs a window and there is none.
+    pub fn build<T>(&self) -> Result<Joiner<S, Owned<T>>, SetupError> {
+        self.build_with()
+    }
+
+    /// Like [`build`](Self::build), with a choice of where payloads are kept, such as an
+    /// [`Arena`](crate::Arena).
+    ///
+    /// # Errors
+    /// As for [`build`](Self::build).
+    pub fn build_with<P: Payloads>(&self) -> Result<Joiner<S, P>, SetupError> {
+        Joiner::new(self)
+    }
+}

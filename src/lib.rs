@@ -1,0 +1,52 @@
+//! Streaming spatial joins and point-pattern search, on the plane, the earth and the sky.
+//!
+//! A [`Join`] pairs the records of two unbounded streams whose shapes meet, inside a window. A
+//! [`Matcher`] finds every set of records, or of those pairs, that forms a [`Pattern`]. Both are
+//! exact, and neither needs an extent or a cell size.
+//!
+//! ```
+//! use conjunct::{Join, Matcher, Pattern, Plane, Record};
+//! use futures::{StreamExt, executor::block_on, stream};
+//!
+//! let corners = [Plane.point(0.0, 0.0)?, Plane.point(4.0, 0.0)?, Plane.point(0.0, 3.0)?];
+//! let triangle = Pattern::new(&corners)?;
+//!
+//! // Two sensors see the same three things, ten times the pattern's size apart.
+//! let seen = [Plane.point(50.0, 50.0)?, Plane.point(90.0, 50.0)?, Plane.point(50.0, 80.0)?];
+//! let radar = stream::iter(seen.map(|shape| Record::new(shape, "radar")));
+//! let sonar = stream::iter(seen.map(|shape| Record::new(shape, "sonar")));
+//!
+//! let pairs = Join::new(Plane).within(0.5).window(100_000).stream(radar, sonar)?;
+//! let mut matches = Matcher::new(triangle).size(10.0..=100.0).tolerance(0.5).stream(pairs)?;
+//!
+//! let found = block_on(matches.next()).unwrap();
+//! assert_eq!(found.size, 50.0);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The streams are thin drivers of two synchronous state machines, [`Joiner`] and [`Finder`],
+//! which take batches and write to a sink that can pause them.
+//!
+//! The default feature `cli` builds the `conjunct` program. Without it, the crate depends on no
+//! I/O or runtime.
+
+mod clock;
+mod constellation;
+mod error;
+mod index;
+mod join;
+mod record;
+mod space;
+mod stream;
+mod window;
+
+pub use constellation::{Finder, Match, MatchSink, Matcher, Pattern};
+pub use error::SetupError;
+pub use join::{Join, Joiner, Pair, PairSink, Region, Retirement};
+pub use record::{Counts, Flow, Record, Side, Time};
+pub use space::{
+    Angle, Earth, Flat, Length, Measure, Plane, Shape, ShapeError, Sky, Space, Volume, arcsec,
+    degrees, kilometres, metres,
+};
+pub use stream::{Matches, Pairs, Sighting};
+pub use window::{Arena, Evict, Owned, Payloads};

@@ -1,0 +1,27 @@
+//! The operators as [`futures::Stream`] adapters.
+//!
+//! An adapter does its work inside `poll_next`, and spawns nothing. It reads at most one batch
+//! ahead and holds at most one batch of results, so a slow consumer slows the inputs, and
+//! dropping it drops everything.
+
+mod matches;
+mod pairs;
+
+pub use matches::{Matches, Sighting};
+pub use pairs::Pairs;
+
+use std::collections::VecDeque;
+
+use crate::record::Flow;
+
+/// The most records read, or results held, at once.
+const BATCH: usize = 256;
+/// After this many fruitless batches in one poll, other tasks get a turn.
+const BATCHES_PER_POLL: usize = 16;
+
+/// Queues a result, and pauses the operator once a batch of them is waiting.
+#[inline]
+fn hold<T>(results: &mut VecDeque<T>, result: T) -> Flow {
+    results.push_back(result);
+    if results.len() < BATCH { Flow::Continue } else { Flow::Pause }
+}

@@ -1,0 +1,217 @@
+//! What is held, and what goes.
+
+mod expiry;
+mod log;
+mod payloads;
+mod store;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+pub use payloads::{Arena, Owned, Payloads};
+use store::SLACK;
+pub(crate) use store::Store;
+
+use crate::error::SetupError;
+use crate::record::{Record, Time};
+use crate::space::Space;
+
+/// Which record a full count window drops.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Evict {
+    /// The one that arrived first.
+    #[default]
+    Fifo,
+    /// The one that has gone longest without arriving or being part of a result.
+    Lru,
+}
+
+/// The limits on what an operator holds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    pub count: Option<usize>,
+    pub evict: Evict,
+    pub span: Option<Duration>,
+}
+
+/// Where a record is held. Making room and expiring may move it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Address(u64);
+
+impl Address {
+    #[inline]
+    pub fn new(input: usize, seq: u64) -> Self {
+        Self(seq << 1 | input as u64)
+    }
+
+    #[inline]
+    fn input(self) -> usize {
+        (self.0 & 1) as usize
+    }
+
+    #[inline]
+    fn seq(self) -> u64 {
+        self.0 >> 1
+    }
+}
+
+/// The held records of one or two inputs, under one count limit.
+#[derive(Debug)]
+pub(crate) struct Window<S: Space, P, const INPUTS: usize> {
+    pub stores: [Store<S, P>; INPUTS],
+    capacity: usize,
+    /// The stamp of the next arrival or use.
+    next_stamp: u64,
+    /// Under LRU, who was given each recent stamp, up to `next_stamp`. An entry is stale once its
+    /// record has gone or has a newer stamp.
+    uses: Option<VecDeque<Address>>,
+}
+
+impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
+    /// A window for results of `result_len` records each.
+    pub fn new(limits: &Limits, result_len: usize) -> Result<Self, SetupError> {
+        let capacity = limits.count.unwrap_or(usize::MAX);
+        if capacity < result_len {
+            return Err(SetupError::WindowTooSmall { window: capacity, needed: result_len });
+        }
+        Ok(Self {
+            stores: std::array::from_fn(|_| Store::new(limits.span.is_some())),
+            capacity,
+            next_stamp: 0,
+            uses: (limits.count.is_some() && limits.evict == Evict::Lru).then(VecDeque::new),
+        })
+    }
+
+    #[inline]
+    pub fn held(&self) -> usize {
+        self.stores.iter().map(|store| store.log.live()).sum()
+    }
+
+    #[inline]
+    pub fn is_counted(&self) -> bool {
+        self.capacity != usize::MAX
+    }
+
+    #[inline]
+    pub fn tracks_uses(&self) -> bool {
+        self.uses.is_some()
+    }
+
+    pub fn bytes(&self) -> usize {
+        let uses = self.uses.as_ref().map_or(0, VecDeque::capacity) * size_of::<Address>();
+        uses + self.stores.iter().map(Store::bytes).sum::<usize>()
+    }
+
+    /// Stores a record, as the most recently used, and returns its sequence number.
+    #[inline]
+    pub fn push(&mut self, input: usize, record: Record<S, P::Input<'_>>) -> u64 {
+        let seq = self.stores[input].push(record, self.next_stamp);
+        self.note_use(Address::new(input, seq));
+        seq
+    }
+
+    /// Under LRU, makes a held record the most recently used.
+    #[inline]
+    pub fn touch(&mut self, address: Address) {
+        if self.tracks_uses() {
+            self.stores[address.input()].log.slot_mut(address.seq()).restamp(self.next_stamp);
+            self.note_use(address);
+        }
+    }
+
+    /// If the window is full, shows `evicted` the record that has to go, and drops it.
+    #[inline]
+    pub fn make_room(&mut self, evicted: impl FnOnce(usize, Record<S, &P::Item>)) {
+        if self.held() >= self.capacity
+            && let Some(victim) = self.victim()
+        {
+            evicted(victim.input(), self.stores[victim.input()].log.record(victim.seq()));
+            self.remove(victim);
+        }
+    }
+
+    /// Shows `expired` each of an input's records that is earlier than `cutoff`, and drops it.
+    #[inline]
+    pub fn expire(
+        &mut self,
+        input: usize,
+        cutoff: Time,
+        mut expired: impl FnMut(Record<S, &P::Item>),
+    ) {
+        while let Some(seq) = self.stores[input].next_expired(cutoff) {
+            expired(self.stores[input].log.record(seq));
+            self.remove(Address::new(input, seq));
+        }
+    }
+
+    /// Shows `dropped` every record of an input, oldest first, and drops it.
+    #[inline]
+    pub fn clear(&mut self, input: usize, mut dropped: impl FnMut(Record<S, &P::Item>)) {
+        let log = &mut self.stores[input].log;
+        while log.live() > 0 {
+            dropped(log.record(log.tail()));
+            log.remove(log.tail());
+        }
+    }
+
+    #[inline]
+    fn victim(&mut self) -> Option<Address> {
+        let Some(uses) = &mut self.uses else {
+            let oldest = self.stores.iter().enumerate().filter_map(|(input, store)| {
+                let tail = store.log.tail();
+                Some((store.log.held(tail)?.stamp(), Address::new(input, tail)))
+            });
+            return oldest.min_by_key(|&(stamp, _)| stamp).map(|(_, address)| address);
+        };
+        loop {
+            let stamp = self.next_stamp - uses.len() as u64;
+            let address = uses.pop_front()?;
+            let slot = self.stores[address.input()].log.held(address.seq());
+            if slot.is_some_and(|slot| slot.stamp() == stamp) {
+                return Some(address);
+            }
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, address: Address) {
+        let store = &mut self.stores[address.input()];
+        store.log.remove(address.seq());
+        if store.is_mostly_dead() {
+            store.rebuild();
+            self.rebuild_uses();
+        }
+    }
+
+    #[inline]
+    fn note_use(&mut self, address: Address) {
+        self.next_stamp += 1;
+        let held = self.held();
+        if let Some(uses) = &mut self.uses {
+            uses.push_back(address);
+            if uses.len() > 4 * held + SLACK {
+                self.rebuild_uses();
+            }
+        }
+    }
+
+    /// Lists each held record once, in the order of the stamps, and stamps them afresh.
+    #[cold]
+    fn rebuild_uses(&mut self) {
+        let Some(uses) = &mut self.uses else { return };
+        let first_stamp = self.next_stamp - uses.len() as u64;
+        let mut by_stamp = vec![None; uses.len()];
+        for (input, store) in self.stores.iter().enumerate() {
+            for (seq, slot) in store.log.iter() {
+                by_stamp[(slot.stamp() - first_stamp) as usize] = Some(Address::new(input, seq));
+            }
+        }
+        uses.clear();
+        for address in by_stamp.into_iter().flatten() {
+            self.stores[address.input()].log.slot_mut(address.seq()).restamp(self.next_stamp);
+            self.next_stamp += 1;
+            uses.push_back(address);
+        }
+    }
+}

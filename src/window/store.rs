@@ -1,0 +1,96 @@
+//! One input's log, with the structures that point into it.
+
+use super::Payloads;
+use super::expiry::Expiry;
+use super::log::{Log, Slot};
+use crate::index::{Index, Verdict};
+use crate::record::{Record, Time};
+use crate::space::{Bounds, Space};
+
+/// Stale entries that any structure may hold, however few records are live.
+pub const SLACK: usize = 64;
+
+#[derive(Debug)]
+pub struct Store<S: Space, P> {
+    pub log: Log<S, P>,
+    index: Index<S::Vector>,
+    /// Only if records expire. It may name records that have been evicted since.
+    expiry: Option<Expiry>,
+}
+
+impl<S: Space, P: Payloads> Store<S, P> {
+    pub fn new(expires: bool) -> Self {
+        Self { log: Log::new(), index: Index::default(), expiry: expires.then(Expiry::default) }
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: Record<S, P::Input<'_>>, stamp: u64) -> u64 {
+        let time = record.time;
+        let seq = self.log.push(record, stamp);
+        if let Some(expiry) = &mut self.expiry {
+            expiry.push(time, seq);
+            if expiry.len() > 2 * self.log.live() + SLACK {
+                self.rebuild_expiry();
+            }
+        }
+        seq
+    }
+
+    /// Some held record that is earlier than `cutoff`. The caller must remove it.
+    #[inline]
+    pub fn next_expired(&mut self, cutoff: Time) -> Option<u64> {
+        let expiry = self.expiry.as_mut()?;
+        std::iter::from_fn(|| expiry.pop_before(cutoff)).find(|&seq| self.log.held(seq).is_some())
+    }
+
+    /// Offers `judge` every held record that touches `probe`, among others, some of them twice.
+    #[inline]
+    pub fn search(
+        &mut self,
+        probe: &Bounds<S::Vector>,
+        mut judge: impl FnMut(u64, &Slot<S>) -> Verdict,
+    ) {
+        self.index.search(&self.log, probe, |seq| {
+            let slot = self.log.slot(seq);
+            if slot.is_live() { judge(seq, slot) } else { Verdict::Miss }
+        });
+    }
+
+    /// The first stage of getting ready for a shape: loads its cell.
+    #[inline]
+    pub fn prefetch_cell(&self, form: &S::Form) {
+        self.index.prefetch_cell(&S::bounds(form).min);
+    }
+
+    /// The second stage, a few records later: loads the record that the cell names.
+    #[inline]
+    pub fn prefetch_record(&self, form: &S::Form) {
+        if let Some(seq) = self.index.newest_near(&S::bounds(form).min, self.log.tail()) {
+            self.log.prefetch(seq);
+        }
+    }
+
+    #[inline]
+    pub fn is_mostly_dead(&self) -> bool {
+        self.log.dead() > self.log.live() + SLACK
+    }
+
+    /// Drops the dead and renumbers the rest. The index starts afresh from the log.
+    #[cold]
+    pub fn rebuild(&mut self) {
+        self.log.compact();
+        self.index = Index::default();
+        self.rebuild_expiry();
+    }
+
+    #[cold]
+    fn rebuild_expiry(&mut self) {
+        if let Some(expiry) = &mut self.expiry {
+            *expiry = self.log.iter().map(|(seq, slot)| (slot.time, seq)).collect();
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.log.bytes() + self.index.bytes() + self.expiry.as_ref().map_or(0, Expiry::bytes)
+    }
+}

@@ -1,0 +1,4 @@
+mod geometry;
+mod join;
+mod matcher;
+mod stream;

@@ -1,0 +1,6 @@
+//! Every test that goes through a public interface, in one binary.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod library;
+mod oracle;
+mod scatter;
