@@ -159,11 +159,13 @@ impl<S: Space, P: Payloads> Finder<S, P> {
         self.tick(record.time);
         self.expire();
         self.window.make_room(|_, _| self.counts.evicted += 1);
+        self.window.tidy();
         let store = &mut self.window.stores[0];
         if self.search.scene.gather(&self.query, store, &record.shape.0, record.time) {
             self.search.begin(&self.query);
         }
-        self.window.push(0, record);
+        store.log.stage(record);
+        self.window.admit(0);
     }
 
     #[inline]

@@ -28,7 +28,7 @@ impl Entries<[f64; 2]> for Map {
 pub struct LensFinder {
     map: Map,
     shrink: f64,
-    index: Index<[f64; 2]>,
+    index: Index,
 }
 
 impl LensFinder {
@@ -99,7 +99,7 @@ impl LensFinder {
                 min: centre.minus(&reach),
                 max: [centre[0] + reach[0], centre[1] + reach[1]],
             };
-            self.index.search(&self.map, &lens, |point| {
+            self.index.search(&self.map, &[lens], |_, point| {
                 let offset = self.map.0[point as usize].minus(&centre);
                 if offset[0].abs() > reach[0] || offset[1].abs() > reach[1] {
                     return Verdict::WrongPlace;

@@ -53,7 +53,7 @@ impl<S: Space> Scene<S> {
         let centre = S::position(form);
         let chords = Self::chords_squared(query.distances);
         self.found.clear();
-        store.search(&Bounds::at(centre).grown(query.distances.high), |seq, held| {
+        store.search(&[Bounds::at(centre).grown(query.distances.high)], |_, seq, held| {
             if !chords.contains(S::position(&held.form).chord_squared(&centre)) {
                 Verdict::WrongPlace
             } else if time.apart_from(held.time) > query.span {

@@ -1,7 +1,7 @@
 //! Choosing cell sizes from a sample of the entries.
 
 use super::Entries;
-use super::grid::{Grid, hash};
+use super::grid::{Grid, cell, hash};
 use crate::space::{Bounds, Vector};
 
 /// The range of cell sizes. Any coordinate divided by one of these is finite.
@@ -48,7 +48,7 @@ fn tier<V: Vector>(sample: &[Bounds<V>], count: usize, probe_extent: f64) -> Tie
     // No cell can part entries at one place, so for the spacing they count once.
     let finest = Grid::new(CELL_LIMITS.0);
     let mut corners: Vec<V> = sample.iter().map(|bounds| bounds.min).collect();
-    corners.sort_unstable_by_key(|corner| finest.cell(corner));
+    corners.sort_unstable_by_key(|corner| finest.steps(corner));
     corners.dedup();
     let has_piles = corners.len() * 10 < sample.len() * 9;
     let spacing = spacing(&corners, sample.len() as f64 / count as f64);
@@ -56,13 +56,13 @@ fn tier<V: Vector>(sample: &[Bounds<V>], count: usize, probe_extent: f64) -> Tie
     let largest_entry = (8.0 * extents[0]).max(spacing).max(probe_extent);
     let overhang = extents[extents.partition_point(|&extent| extent <= largest_entry) - 1];
 
-    // A probe sweeps (1 + width/cell)² cells of (cell/spacing)² entries each. A cell and an entry
-    // cost about the same, which puts the optimum here.
+    // A probe sweeps (1 + width/side)² cells of (side/spacing)² entries each. With a cell as dear
+    // as three entries, the optimum is here.
     let width = probe_extent + overhang;
-    let optimum = width.cbrt() * spacing.cbrt().powi(2);
+    let optimum = (3.0 * width).cbrt() * spacing.cbrt().powi(2);
     let most_cells_across = if V::AXES == 2 { 3.0 } else { 2.0 };
-    let cell = optimum.max(width / most_cells_across).max(spacing / 4.0);
-    TierPlan { cell: cell.clamp(CELL_LIMITS.0, CELL_LIMITS.1), largest_entry, has_piles }
+    let side = optimum.max(width / most_cells_across).max(spacing * 0.7);
+    TierPlan { cell: side.clamp(CELL_LIMITS.0, CELL_LIMITS.1), largest_entry, has_piles }
 }
 
 /// The cell size at which an entry shares its cell with one other, on average, judged from a
@@ -77,7 +77,7 @@ fn spacing<V: Vector>(corners: &[V], share: f64) -> f64 {
         let middle = low.midpoint(high);
         let grid = Grid::new(middle.exp2());
         cells.clear();
-        cells.extend(corners.iter().map(|corner| hash(grid.cell(corner))));
+        cells.extend(corners.iter().map(|corner| hash(cell(grid.steps(corner)))));
         cells.sort_unstable();
         let mates: usize = cells.chunk_by(u64::eq).map(|run| run.len() * (run.len() - 1)).sum();
         if (mates as f64) < corners.len() as f64 * share {

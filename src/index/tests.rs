@@ -50,7 +50,7 @@ fn waste(
         log.tail = log.rects.len().saturating_sub(window);
         let probe = probe(rng, round as f64);
         let mut found = Vec::new();
-        index.search(&log, &probe, |seq| {
+        index.search(&log, &[probe], |_, seq| {
             if touch(&log.rects[seq as usize], &probe) {
                 found.push(seq);
                 Verdict::Hit

@@ -1,21 +1,29 @@
 //! The join as a state machine.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 
 use super::Join;
 use super::clocks::Clocks;
 use super::pair::{Context, Pair, PairSink, Retirement};
+use super::partners::Partners;
 use super::region::Gate;
 use crate::error::{SetupError, check_distance};
-use crate::index::Verdict;
 use crate::record::{Counts, Flow, Nanos, Record, Side, Time};
 use crate::space::{Reach, Shape, Space};
 use crate::window::{Address, Payloads, Window};
 
-/// A window of more records than this outgrows the caches, and prefetching starts to pay.
-const PREFETCH_FROM: usize = 20_000;
-/// How many records ahead a cell is fetched, and then the record it names.
-const LOOKAHEAD: (usize, usize) = (16, 8);
+/// The most records that are searched for at once. A small window gets smaller blocks, or most
+/// of what a search found would be gone, or yet to come, when its turn arrived.
+const BLOCK: RangeInclusive<usize> = 8..=256;
+
+/// A record that has left its batch, and awaits its turn.
+#[derive(Clone, Copy, Debug)]
+struct Turn {
+    side: Side,
+    time: Time,
+    is_pruned: bool,
+}
 
 /// A running join, with no clock, thread or runtime of its own. [`Join::build`] makes one.
 ///
@@ -52,10 +60,14 @@ pub struct Joiner<S: Space, P> {
     gate: Gate<S>,
     window: Window<S, P, 2>,
     counts: [Counts; 2],
+    turns: Vec<Turn>,
+    turns_taken: usize,
+    /// By the side of the record that has them.
+    partners: [Partners<S>; 2],
     /// The side and sequence number of the latest record.
     newest: (Side, u64),
     /// Those of its partners that the sink has yet to see, the next one last.
-    partners: Vec<u64>,
+    owed: Vec<u64>,
 }
 
 impl<S: Space, P: Payloads> Joiner<S, P> {
@@ -70,8 +82,11 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             window: Window::new(&join.limits, 2)?,
             gate: Gate::new(join.region, reach, join.limits.count)?,
             counts: Default::default(),
+            turns: Vec::new(),
+            turns_taken: 0,
+            partners: [Partners::new(), Partners::new()],
             newest: (Side::Left, 0),
-            partners: Vec::new(),
+            owed: Vec::new(),
         })
     }
 
@@ -83,17 +98,15 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         sink: &mut impl PairSink<S, P::Item>,
     ) -> Flow {
         loop {
-            if self.emit(sink) == Flow::Pause {
+            if self.take_turns(sink) == Flow::Pause {
                 return Flow::Pause;
             }
-            let Some((side, record)) = batch.pop_front() else {
-                self.expire(sink);
+            self.expire(sink);
+            self.window.tidy();
+            if batch.is_empty() {
                 return Flow::Continue;
-            };
-            if self.window.held() > PREFETCH_FROM {
-                self.prefetch(batch);
             }
-            self.arrive(side, record, sink);
+            self.stage(batch);
         }
     }
 
@@ -120,7 +133,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
     /// Ends both sides: sends any pairs still owed, and retires every record. After a pause,
     /// call this again.
     pub fn finish(&mut self, sink: &mut impl PairSink<S, P::Item>) -> Flow {
-        if self.emit(sink) == Flow::Pause {
+        if self.take_turns(sink) == Flow::Pause {
             return Flow::Pause;
         }
         for side in Side::BOTH {
@@ -150,21 +163,46 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         self.window.bytes()
     }
 
+    /// Moves a block of records into the logs, where they can be searched for together.
     #[inline]
-    fn arrive(
-        &mut self,
-        side: Side,
-        record: Record<S, P::Input<'_>>,
-        sink: &mut impl PairSink<S, P::Item>,
-    ) {
-        let (form, time) = (record.shape.0, record.time);
-        self.counts[side as usize].pushed += 1;
-        if self.timed {
-            self.clocks.check(side, time, &mut self.counts[side as usize]);
-            self.clocks.tick(side, time);
+    fn stage(&mut self, batch: &mut VecDeque<(Side, Record<S, P::Input<'_>>)>) {
+        let block = (self.window.held() / 4).clamp(*BLOCK.start(), *BLOCK.end()).min(batch.len());
+        self.turns.clear();
+        self.turns_taken = 0;
+        self.partners.iter_mut().for_each(Partners::clear);
+        for (side, record) in batch.drain(..block) {
+            let (own, form, time) = (side as usize, &record.shape.0, record.time);
+            self.counts[own].pushed += 1;
+            let is_pruned = !self.gate.admits(side, form, &mut self.counts[own]);
+            self.turns.push(Turn { side, time, is_pruned });
+            if !is_pruned {
+                let others = self.window.stores[side.other() as usize].log.end();
+                self.partners[own].seek(S::bounds(form).grown(self.reach.margin), others);
+                self.window.stores[own].log.stage(record);
+            }
         }
-        self.expire(sink);
-        if !self.gate.admits(side, &form, &mut self.counts[side as usize]) {
+    }
+
+    #[inline]
+    fn take_turns(&mut self, sink: &mut impl PairSink<S, P::Item>) -> Flow {
+        while self.emit(sink) == Flow::Continue {
+            let Some(&turn) = self.turns.get(self.turns_taken) else { return Flow::Continue };
+            self.turns_taken += 1;
+            self.take_turn(turn, sink);
+        }
+        Flow::Pause
+    }
+
+    /// Expires, makes room, probes and stores, in that order.
+    #[inline]
+    fn take_turn(&mut self, turn: Turn, sink: &mut impl PairSink<S, P::Item>) {
+        let (own, other) = (turn.side as usize, turn.side.other() as usize);
+        if self.timed {
+            self.clocks.check(turn.side, turn.time, &mut self.counts[own]);
+            self.clocks.tick(turn.side, turn.time);
+            self.expire(sink);
+        }
+        if turn.is_pruned {
             return;
         }
         self.window.make_room(|input, gone| {
@@ -172,31 +210,18 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             sink.retire(Side::BOTH[input], gone, Retirement::Evicted);
         });
 
-        let other = side.other() as usize;
-        let probe = S::bounds(&form).grown(self.reach.margin);
-        self.window.stores[other].search(&probe, |seq, held| {
-            if !S::meets(&form, &held.form, &self.reach) {
-                Verdict::WrongPlace
-            } else if time.apart_from(held.time) > self.span {
-                Verdict::Miss
-            } else {
-                self.partners.push(seq);
-                Verdict::Hit
-            }
-        });
-        if self.partners.len() > 1 {
-            self.partners.sort_unstable_by(|a, b| b.cmp(a));
-            self.partners.dedup();
+        let [left, right] = &mut self.window.stores;
+        let (ours, theirs) = if turn.side == Side::Left { (left, right) } else { (right, left) };
+        self.partners[own].next(ours, theirs, &self.reach, self.span, &mut self.owed);
+        if self.window.tracks_uses() {
+            self.owed.iter().rev().for_each(|&seq| self.window.touch(Address::new(other, seq)));
         }
-        for &seq in self.partners.iter().rev() {
-            self.window.touch(Address::new(other, seq));
-        }
-        self.newest = (side, self.window.push(side as usize, record));
+        self.newest = (turn.side, self.window.admit(own));
     }
 
     #[inline]
     fn emit(&mut self, sink: &mut impl PairSink<S, P::Item>) -> Flow {
-        while let Some(partner) = self.partners.pop() {
+        while let Some(partner) = self.owed.pop() {
             let (side, newest) = self.newest;
             let seqs = if side == Side::Left { [newest, partner] } else { [partner, newest] };
             let [left, right] = &mut self.window.stores;
@@ -225,16 +250,6 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
                 let cutoff = self.clocks.watermark(side.other()).minus(self.span);
                 self.window.expire(side as usize, cutoff, retire);
             }
-        }
-    }
-
-    #[inline]
-    fn prefetch<T>(&self, batch: &VecDeque<(Side, Record<S, T>)>) {
-        if let Some((_, record)) = batch.get(LOOKAHEAD.0) {
-            self.window.stores.iter().for_each(|store| store.prefetch_cell(&record.shape.0));
-        }
-        if let Some((side, record)) = batch.get(LOOKAHEAD.1) {
-            self.window.stores[side.other() as usize].prefetch_record(&record.shape.0);
         }
     }
 }

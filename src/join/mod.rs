@@ -3,6 +3,7 @@
 mod clocks;
 mod joiner;
 mod pair;
+mod partners;
 mod region;
 
 use std::time::Duration;

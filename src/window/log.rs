@@ -1,9 +1,9 @@
 //! The records of one input, in order of arrival.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::Payloads;
+use super::ring::Ring;
+use super::{Payloads, prefetch};
 use crate::index::Entries;
 use crate::record::{Record, Time};
 use crate::space::{Bounds, Shape, Space};
@@ -46,119 +46,135 @@ impl<S: Space> Slot<S> {
 }
 
 /// An append-only log with sequence numbers. A record leaves from the tail, or is marked dead
-/// where it lies; the record at the tail is always live.
+/// where it lies; the record at the tail is never dead.
+///
+/// A record is *staged* first, and can be found from then on, but is *held* only once admitted.
+/// That lets many be searched for at once, while the window's rules apply one by one.
 #[derive(Debug)]
 pub struct Log<S: Space, P> {
-    slots: VecDeque<Slot<S>>,
+    slots: Ring<Slot<S>>,
     payloads: P,
-    tail: u64,
-    dead: usize,
+    head: u64,
+    live: usize,
 }
 
 impl<S: Space, P: Payloads> Log<S, P> {
     pub fn new() -> Self {
-        Self { slots: VecDeque::new(), payloads: P::default(), tail: 0, dead: 0 }
+        Self { slots: Ring::new(), payloads: P::default(), head: 0, live: 0 }
     }
 
+    /// How many records are held.
     #[inline]
     pub fn live(&self) -> usize {
-        self.slots.len() - self.dead
+        self.live
     }
 
     #[inline]
     pub fn dead(&self) -> usize {
-        self.dead
+        (self.head - self.tail()) as usize - self.live
     }
 
     #[inline]
     pub fn tail(&self) -> u64 {
-        self.tail
+        self.slots.start()
     }
 
-    /// The sequence number of the next record.
+    /// The sequence number of the next record to be admitted.
     #[inline]
     pub fn head(&self) -> u64 {
-        self.tail + self.slots.len() as u64
+        self.head
     }
 
-    /// A slot that is in the log, live or dead.
+    /// The sequence number of the next record to be staged.
+    #[inline]
+    pub fn end(&self) -> u64 {
+        self.slots.end()
+    }
+
+    /// A slot that is in the log: staged, held or dead.
     #[inline]
     pub fn slot(&self, seq: u64) -> &Slot<S> {
-        &self.slots[(seq - self.tail) as usize]
+        &self.slots[seq]
     }
 
     #[inline]
     pub fn slot_mut(&mut self, seq: u64) -> &mut Slot<S> {
-        &mut self.slots[(seq - self.tail) as usize]
+        &mut self.slots[seq]
     }
 
-    /// The slot, if its record is still held.
+    /// The slot, if its record is held.
     #[inline]
     pub fn held(&self, seq: u64) -> Option<&Slot<S>> {
-        let index = usize::try_from(seq.checked_sub(self.tail)?).ok()?;
-        self.slots.get(index).filter(|slot| slot.is_live())
+        (self.tail()..self.head).contains(&seq).then(|| self.slot(seq)).filter(|it| it.is_live())
+    }
+
+    /// The stamp of the oldest held record; higher than any if there is none.
+    #[inline]
+    pub fn oldest_stamp(&self) -> u64 {
+        if self.live == 0 { u64::MAX } else { self.slot(self.tail()).stamp() }
     }
 
     /// Every held record's slot, oldest first.
     pub fn iter(&self) -> impl Iterator<Item = (u64, &Slot<S>)> {
-        (self.tail..).zip(&self.slots).filter(|(_, slot)| slot.is_live())
+        (self.tail()..self.head).filter_map(|seq| Some((seq, self.held(seq)?)))
     }
 
     #[inline]
     pub fn record(&self, seq: u64) -> Record<S, &P::Item> {
         let slot = self.slot(seq);
-        let payload = self.payloads.get((seq - self.tail) as usize);
+        let payload = self.payloads.get((seq - self.tail()) as usize);
         Record { shape: Shape(slot.form), time: slot.time, payload }
     }
 
     #[inline]
-    pub fn push(&mut self, record: Record<S, P::Input<'_>>, stamp: u64) -> u64 {
-        self.slots.push_back(Slot { form: record.shape.0, time: record.time, state: stamp << 1 });
+    pub fn stage(&mut self, record: Record<S, P::Input<'_>>) {
+        self.slots.push(Slot { form: record.shape.0, time: record.time, state: 0 });
         self.payloads.push(record.payload);
-        self.head() - 1
+    }
+
+    /// Admits the oldest staged record, and returns its sequence number.
+    #[inline]
+    pub fn admit(&mut self, stamp: u64) -> u64 {
+        self.slot_mut(self.head).state = stamp << 1;
+        self.live += 1;
+        self.head += 1;
+        self.head - 1
     }
 
     /// Lets go of a held record.
     #[inline]
     pub fn remove(&mut self, seq: u64) {
-        if seq != self.tail {
+        self.live -= 1;
+        if seq != self.tail() {
             self.slot_mut(seq).state = DEAD;
-            self.dead += 1;
             return;
         }
         loop {
             self.slots.pop_front();
             self.payloads.pop_front();
-            self.tail += 1;
-            if self.dead == 0 || self.slots.front().is_some_and(Slot::is_live) {
+            if self.dead() == 0 || self.slot(self.tail()).is_live() {
                 return;
             }
-            self.dead -= 1;
         }
     }
 
-    /// Closes the gaps that the dead leave, which renumbers the rest.
+    /// Closes the gaps that the dead leave, which renumbers the rest. Nothing may be staged.
     pub fn compact(&mut self) {
-        let mut slots = self.slots.iter();
-        self.payloads.retain(|| slots.next().is_some_and(Slot::is_live));
+        let mut seqs = self.tail()..;
+        self.payloads.retain(|| seqs.next().is_some_and(|seq| self.slots[seq].is_live()));
         self.slots.retain(Slot::is_live);
-        self.dead = 0;
-    }
-
-    #[inline]
-    pub fn prefetch(&self, seq: u64) {
-        prefetch_index::prefetch_index(std::slice::from_ref(self.slot(seq)), 0);
+        self.head = self.end();
     }
 
     pub fn bytes(&self) -> usize {
-        self.slots.capacity() * size_of::<Slot<S>>() + self.payloads.bytes()
+        self.slots.bytes() + self.payloads.bytes()
     }
 }
 
 impl<S: Space, P: Payloads> Entries<S::Vector> for Log<S, P> {
     #[inline]
     fn range(&self) -> Range<u64> {
-        self.tail..self.head()
+        self.tail()..self.end()
     }
 
     #[inline]
@@ -169,5 +185,11 @@ impl<S: Space, P: Payloads> Entries<S::Vector> for Log<S, P> {
 
     fn are_twins(&self, a: u64, b: u64) -> bool {
         self.slot(a).form == self.slot(b).form
+    }
+
+    #[inline]
+    fn prefetch(&self, seq: u64) {
+        prefetch(self.slot(seq));
+        self.payloads.prefetch((seq - self.tail()) as usize);
     }
 }

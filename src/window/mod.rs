@@ -3,6 +3,7 @@
 mod expiry;
 mod log;
 mod payloads;
+mod ring;
 mod store;
 
 use std::collections::VecDeque;
@@ -35,7 +36,7 @@ pub(crate) struct Limits {
     pub span: Option<Duration>,
 }
 
-/// Where a record is held. Making room and expiring may move it.
+/// Where a record is held. Only [`Window::tidy`] moves it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Address(u64);
 
@@ -103,10 +104,11 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
         uses + self.stores.iter().map(Store::bytes).sum::<usize>()
     }
 
-    /// Stores a record, as the most recently used, and returns its sequence number.
+    /// Admits an input's oldest staged record, as the most recently used, and returns its
+    /// sequence number.
     #[inline]
-    pub fn push(&mut self, input: usize, record: Record<S, P::Input<'_>>) -> u64 {
-        let seq = self.stores[input].push(record, self.next_stamp);
+    pub fn admit(&mut self, input: usize) -> u64 {
+        let seq = self.stores[input].admit(self.next_stamp);
         self.note_use(Address::new(input, seq));
         seq
     }
@@ -155,14 +157,22 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
         }
     }
 
+    /// Reclaims the room of dead records if they are many, which gives the rest new addresses.
+    #[inline]
+    pub fn tidy(&mut self) {
+        for input in 0..INPUTS {
+            if self.stores[input].is_mostly_dead() {
+                self.stores[input].rebuild();
+                self.rebuild_uses();
+            }
+        }
+    }
+
     #[inline]
     fn victim(&mut self) -> Option<Address> {
         let Some(uses) = &mut self.uses else {
-            let oldest = self.stores.iter().enumerate().filter_map(|(input, store)| {
-                let tail = store.log.tail();
-                Some((store.log.held(tail)?.stamp(), Address::new(input, tail)))
-            });
-            return oldest.min_by_key(|&(stamp, _)| stamp).map(|(_, address)| address);
+            let input = (0..INPUTS).min_by_key(|&input| self.stores[input].log.oldest_stamp())?;
+            return Some(Address::new(input, self.stores[input].log.tail()));
         };
         loop {
             let stamp = self.next_stamp - uses.len() as u64;
@@ -176,12 +186,7 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
 
     #[inline]
     fn remove(&mut self, address: Address) {
-        let store = &mut self.stores[address.input()];
-        store.log.remove(address.seq());
-        if store.is_mostly_dead() {
-            store.rebuild();
-            self.rebuild_uses();
-        }
+        self.stores[address.input()].log.remove(address.seq());
     }
 
     #[inline]
@@ -214,4 +219,12 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
             uses.push_back(address);
         }
     }
+}
+
+/// Starts loading a small value, which may straddle two cache lines.
+#[inline]
+fn prefetch<T>(value: &T) {
+    let value = std::slice::from_ref(value);
+    prefetch_index::prefetch_index(value, 0);
+    prefetch_index::prefetch_index(value, 1);
 }

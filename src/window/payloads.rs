@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use super::prefetch;
+
 /// A queue of payloads, oldest first: [`Owned`] values, or bytes in an [`Arena`].
 pub trait Payloads: Default {
     /// A payload as it arrives.
@@ -13,6 +15,8 @@ pub trait Payloads: Default {
     fn push(&mut self, payload: Self::Input<'_>);
     /// The payload at `index`, which is in range.
     fn get(&self, index: usize) -> &Self::Item;
+    /// Hints that the payload at `index` will be wanted soon.
+    fn prefetch(&self, index: usize);
     /// Drops the oldest payload.
     fn pop_front(&mut self);
     /// Asks about each payload in order, and drops those refused.
@@ -43,6 +47,11 @@ impl<T> Payloads for Owned<T> {
     #[inline]
     fn get(&self, index: usize) -> &T {
         &self.0[index]
+    }
+
+    #[inline]
+    fn prefetch(&self, index: usize) {
+        prefetch(&self.0[index]);
     }
 
     #[inline]
@@ -113,6 +122,11 @@ impl Payloads for Arena {
         let block = &self.blocks[start.block.wrapping_sub(self.first_block) as usize];
         let next = self.starts.get(index + 1).filter(|next| next.block == start.block);
         &block[start.offset as usize..next.map_or(block.len(), |next| next.offset as usize)]
+    }
+
+    #[inline]
+    fn prefetch(&self, index: usize) {
+        prefetch(&self.starts[index]);
     }
 
     #[inline]

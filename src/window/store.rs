@@ -4,7 +4,7 @@ use super::Payloads;
 use super::expiry::Expiry;
 use super::log::{Log, Slot};
 use crate::index::{Index, Verdict};
-use crate::record::{Record, Time};
+use crate::record::Time;
 use crate::space::{Bounds, Space};
 
 /// Stale entries that any structure may hold, however few records are live.
@@ -13,7 +13,7 @@ pub const SLACK: usize = 64;
 #[derive(Debug)]
 pub struct Store<S: Space, P> {
     pub log: Log<S, P>,
-    index: Index<S::Vector>,
+    index: Index,
     /// Only if records expire. It may name records that have been evicted since.
     expiry: Option<Expiry>,
 }
@@ -24,11 +24,10 @@ impl<S: Space, P: Payloads> Store<S, P> {
     }
 
     #[inline]
-    pub fn push(&mut self, record: Record<S, P::Input<'_>>, stamp: u64) -> u64 {
-        let time = record.time;
-        let seq = self.log.push(record, stamp);
+    pub fn admit(&mut self, stamp: u64) -> u64 {
+        let seq = self.log.admit(stamp);
         if let Some(expiry) = &mut self.expiry {
-            expiry.push(time, seq);
+            expiry.push(self.log.slot(seq).time, seq);
             if expiry.len() > 2 * self.log.live() + SLACK {
                 self.rebuild_expiry();
             }
@@ -43,31 +42,17 @@ impl<S: Space, P: Payloads> Store<S, P> {
         std::iter::from_fn(|| expiry.pop_before(cutoff)).find(|&seq| self.log.held(seq).is_some())
     }
 
-    /// Offers `judge` every held record that touches `probe`, among others, some of them twice.
+    /// Offers `judge` every held or staged record that touches a probe, as [`Index::search`] does.
     #[inline]
     pub fn search(
         &mut self,
-        probe: &Bounds<S::Vector>,
-        mut judge: impl FnMut(u64, &Slot<S>) -> Verdict,
-    ) {
-        self.index.search(&self.log, probe, |seq| {
+        probes: &[Bounds<S::Vector>],
+        mut judge: impl FnMut(usize, u64, &Slot<S>) -> Verdict,
+    ) -> usize {
+        self.index.search(&self.log, probes, |probe, seq| {
             let slot = self.log.slot(seq);
-            if slot.is_live() { judge(seq, slot) } else { Verdict::Miss }
-        });
-    }
-
-    /// The first stage of getting ready for a shape: loads its cell.
-    #[inline]
-    pub fn prefetch_cell(&self, form: &S::Form) {
-        self.index.prefetch_cell(&S::bounds(form).min);
-    }
-
-    /// The second stage, a few records later: loads the record that the cell names.
-    #[inline]
-    pub fn prefetch_record(&self, form: &S::Form) {
-        if let Some(seq) = self.index.newest_near(&S::bounds(form).min, self.log.tail()) {
-            self.log.prefetch(seq);
-        }
+            if slot.is_live() { judge(probe, seq, slot) } else { Verdict::Miss }
+        })
     }
 
     #[inline]
