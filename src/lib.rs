@@ -40,6 +40,18 @@ mod space;
 mod stream;
 mod window;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cli")]
+mod failure;
+#[cfg(feature = "cli")]
+mod io;
+#[cfg(feature = "cli")]
+mod job;
+#[cfg(feature = "cli")]
+mod pipeline;
+
 pub use constellation::{Finder, Match, MatchSink, Matcher, Pattern};
 pub use error::SetupError;
 pub use join::{Join, Joiner, Pair, PairSink, Region, Retirement};

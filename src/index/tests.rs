@@ -117,7 +117,7 @@ fn wide_probes_pass_by_crowded_points() {
 #[test]
 fn it_follows_a_change_of_scale() {
     let rect = |rng: &mut Pcg64, round: f64| {
-        let width = if (round / 15_000.0) as u32 % 2 == 0 { 1e6 } else { 1e-3 };
+        let width = if round % 30_000.0 < 15_000.0 { 1e6 } else { 1e-3 };
         scattered(rng, -2.0, width, width / 1000.0)
     };
     assert!(waste(3_000, rect, rect) < 20.0);

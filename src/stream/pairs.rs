@@ -20,6 +20,8 @@ enum Either<L, R> {
     Right(R),
 }
 
+type Arrival<S, L, R> = (Side, Record<S, Either<L, R>>);
+
 impl<S: Space> Join<S> {
     /// Joins two streams. While both are ready they are read in turns, left first; one that is
     /// pending does not hold up the other.
@@ -68,7 +70,7 @@ pub struct Pairs<S: Space, A, B, L, R> {
     right: Option<Pin<Box<B>>>,
     turn: Side,
     anchor: Option<Side>,
-    batch: VecDeque<(Side, Record<S, Either<L, R>>)>,
+    batch: VecDeque<Arrival<S, L, R>>,
     flow: Flow,
     results: VecDeque<Pair<S, L, R>>,
 }

@@ -3,4 +3,6 @@
 
 mod library;
 mod oracle;
+#[cfg(feature = "cli")]
+mod program;
 mod scatter;

@@ -108,7 +108,7 @@ impl Spread {
 /// Seconds that mostly rise, with some disorder and the odd stray.
 pub fn unruly_time(rng: &mut Pcg64, number: usize) -> i64 {
     match rng.random_range(0..50) {
-        0 => 1_000_000 * i64::from(number % 7 == 0),
+        0 => 1_000_000 * i64::from(number.is_multiple_of(7)),
         1..10 => number as i64 - rng.random_range(0..40),
         _ => number as i64,
     }

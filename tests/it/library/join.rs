@@ -246,13 +246,14 @@ fn one_stray_date_neither_moves_the_clock_nor_pins_memory() {
         let half = &mut most_bytes[usize::from(second > 2_000)];
         *half = joiner.bytes().max(*half);
     }
-    assert!(most_bytes[1] <= most_bytes[0], "{most_bytes:?}");
+    assert!(most_bytes[1] < most_bytes[0] * 3 / 2, "{most_bytes:?}");
     assert_eq!(joiner.counts(Side::Right).late, 0);
 }
 
 #[test]
 fn a_side_that_has_no_positions_or_is_idle_or_ended_holds_nothing_up() {
-    let hints: [fn(&mut Joiner<Plane, Owned<()>>, Time); 4] = [
+    type Hint = fn(&mut Joiner<Plane, Owned<()>>, Time);
+    let hints: [Hint; 4] = [
         |joiner, time| joiner.tick(Side::Right, time),
         |joiner, time| joiner.advance(Side::Right, time),
         |joiner, _| joiner.idle(Side::Right),

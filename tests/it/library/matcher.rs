@@ -104,8 +104,8 @@ fn random_query<S: Field>(rng: &mut Pcg64, kind: u64) -> Query<S> {
     let pattern: Vec<Shape<S>> =
         steps.into_iter().map(|at| shape([S::coordinates(at); 2])).collect();
     let own = Pattern::new(&pattern).unwrap().size().value();
-    let mut stretch = vec![vec![if kind % 4 == 2 { 1.2 } else { 1.0 }; roles]; roles];
-    if kind % 4 == 3 {
+    let mut stretch = vec![vec![if kind == 2 { 1.2 } else { 1.0 }; roles]; roles];
+    if kind == 3 {
         (stretch[0][1], stretch[1][0]) = (1.4, 1.4);
     }
     let ranges = [(0.0, 1.2 * own), (0.3 * own, 2.0 * own), (own, f64::INFINITY)];
@@ -113,7 +113,7 @@ fn random_query<S: Field>(rng: &mut Pcg64, kind: u64) -> Query<S> {
     let is_relative = rng.random();
     Query {
         pattern,
-        sizes: if kind % 4 == 0 { (own, own) } else { ranges[rng.random_range(0..3)] },
+        sizes: if kind == 0 { (own, own) } else { ranges[rng.random_range(0..3)] },
         absolute: if is_relative { 0.0 } else { error * own },
         relative: if is_relative { error } else { 0.0 },
         stretch,

@@ -1,0 +1,54 @@
+//! A run's figures, in words.
+
+use indicatif::HumanCount;
+
+use crate::pipeline::{Figures, Stats};
+
+pub fn progress(stats: &Stats) -> String {
+    let read: u64 = stats.totals().iter().map(|figures| figures.read).sum();
+    let rate = (read as f64 / stats.elapsed.as_secs_f64()) as u64;
+    let held =
+        stats.operators.sides.iter().chain([&stats.operators.matcher]).map(|it| it.held).sum();
+    let [read, rate, held] = [read, rate, held].map(HumanCount);
+    format!("{read} read ({rate}/s), {held} held, {}", results(stats))
+}
+
+pub fn summary(stats: &Stats) -> String {
+    let mut lines: Vec<String> = stats.inputs.iter().map(input).collect();
+    if let Some([xmin, ymin, xmax, ymax]) = stats.operators.region {
+        lines.push(format!("common region: {xmin},{ymin},{xmax},{ymax}"));
+    }
+    let matcher = stats.operators.matcher;
+    if stats.pairs.is_some() && matcher.evicted > 0 {
+        lines.push(format!("matcher: {} evicted", HumanCount(matcher.evicted)));
+    }
+    lines.push(format!("{} in {:.2} s", results(stats), stats.elapsed.as_secs_f64()));
+    lines.join("\n")
+}
+
+fn input(figures: &Figures) -> String {
+    let Figures { label, origin, fields, read, skipped, filtered, rejected, late, pruned, evicted } =
+        figures;
+    let fields = fields.as_ref().map_or(String::new(), |fields| format!(" ({fields})"));
+    let mut line = format!("{label:<5} {origin}{fields}: {} read", HumanCount(*read));
+    let fates = [
+        (skipped, "skipped"),
+        (filtered, "filtered"),
+        (rejected, "rejected"),
+        (late, "late"),
+        (pruned, "pruned"),
+        (evicted, "evicted"),
+    ];
+    for (&count, fate) in fates.into_iter().filter(|(count, _)| **count > 0) {
+        line += &format!(", {} {fate}", HumanCount(count));
+    }
+    line
+}
+
+fn results(stats: &Stats) -> String {
+    let counts = [(stats.pairs, ["pair", "pairs"]), (stats.matches, ["match", "matches"])];
+    let words = |(count, nouns): (Option<u64>, [&str; 2])| {
+        Some(format!("{} {}", HumanCount(count?), nouns[usize::from(count != Some(1))]))
+    };
+    counts.into_iter().filter_map(words).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,128 @@
+//! Decoded records: columns, and one buffer for what is kept of them.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::kept::Kept;
+use super::spaces::{Named, Shapes};
+use crate::record::{Record, Side, Time};
+
+/// A chunk explains no more than this many of its rejections.
+pub const MOST_COMPLAINTS: usize = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Accepted,
+    /// It has no position.
+    Skipped,
+    /// It belongs to neither side.
+    Filtered,
+    Rejected,
+}
+
+/// One record of the input, whatever became of it.
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub fate: Fate,
+    /// Known only in a feed that carries both sides.
+    pub side: Option<Side>,
+    pub time: Option<Time>,
+    /// Where an accepted record's shape and payload are.
+    pub shape: u32,
+    pub payload: Range<u32>,
+}
+
+/// Why a record cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flaw {
+    pub cause: String,
+    /// Whether a flag would mend it, so that probably every record has it.
+    pub needs_flag: bool,
+}
+
+impl Flaw {
+    pub fn needing_flag(cause: String) -> Self {
+        Self { cause, needs_flag: true }
+    }
+}
+
+impl<T: std::fmt::Display> From<T> for Flaw {
+    fn from(cause: T) -> Self {
+        Self { cause: cause.to_string(), needs_flag: false }
+    }
+}
+
+#[derive(Debug)]
+pub struct Chunk {
+    pub rows: Vec<Row>,
+    pub shapes: Shapes,
+    pub payloads: Vec<u8>,
+    /// The line and the flaw of the first few rejected records.
+    pub complaints: Vec<(u64, Flaw)>,
+    pub tally: Tally,
+    /// Whether some record has no id, and awaits its number.
+    pub has_unnumbered: bool,
+    pub read_at: Instant,
+}
+
+/// How many rows met each fate, and had rectangles: on the left, on the right, and on no side.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    fates: [[u64; 4]; 3],
+    rectangles: u64,
+}
+
+impl Tally {
+    #[inline]
+    pub fn note(&mut self, side: Option<Side>, fate: Fate, is_rectangle: bool) {
+        self.fates[side.map_or(2, |side| side as usize)][fate as usize] += 1;
+        self.rectangles += u64::from(is_rectangle);
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        let counts = self.fates.as_flattened_mut().iter_mut();
+        counts.zip(other.fates.as_flattened()).for_each(|(sum, more)| *sum += more);
+        self.rectangles += other.rectangles;
+    }
+
+    /// The rows of one side, or of the whole input, by fate.
+    fn fates(&self, side: Option<Side>) -> &[[u64; 4]] {
+        side.map_or(&self.fates, |side| std::slice::from_ref(&self.fates[side as usize]))
+    }
+
+    pub fn count(&self, side: Option<Side>, fate: Fate) -> u64 {
+        self.fates(side).iter().map(|fates| fates[fate as usize]).sum()
+    }
+
+    pub fn read(&self, side: Option<Side>) -> u64 {
+        self.fates(side).as_flattened().iter().sum()
+    }
+
+    pub fn has_rectangles(&self) -> bool {
+        self.rectangles > 0
+    }
+}
+
+impl Chunk {
+    /// Numbers the records that have no id. Only the reader of chunks in order knows `first`.
+    pub fn number_from(&mut self, first: u64) {
+        if self.has_unnumbered {
+            for (row, number) in self.rows.iter().zip(first..) {
+                let Range { start, end } = row.payload;
+                Kept::renumber(&mut self.payloads[start as usize..end as usize], number);
+            }
+        }
+    }
+
+    /// The record of an accepted row.
+    #[inline]
+    pub fn record<S: Named>(&self, row: &Row) -> Option<Record<S, &[u8]>> {
+        let shape = *S::column(&self.shapes).get(row.shape as usize)?;
+        let payload = &self.payloads[row.payload.start as usize..row.payload.end as usize];
+        (row.fate == Fate::Accepted).then_some(Record {
+            shape,
+            time: row.time.unwrap_or_default(),
+            payload,
+        })
+    }
+}

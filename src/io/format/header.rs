@@ -1,0 +1,157 @@
+//! Finding the header of delimited text, below any titles and comments.
+
+use super::rows::Splitter;
+use super::table::{Header, column_of};
+use super::{json, lines};
+use crate::failure::{Failure, Outcome};
+use crate::io::fields::{Wanted, no_position, number};
+
+const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
+/// The header must be among this many lines that are neither empty nor comments.
+const MOST_TITLE_LINES: usize = 20;
+/// No longer line is a header, and no more text comes before one.
+const MOST_BYTES: usize = 4 << 20;
+
+/// What the start of some text turned out to be.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Opening {
+    /// A table, whose rows start after this many lines.
+    Table(Header, usize),
+    Json,
+    /// More text is needed, or there is none at all.
+    Unknown,
+}
+
+pub struct HeaderSearch<'a> {
+    pub wanted: &'a Wanted,
+    pub newline: u8,
+    /// Whether a JSON object may settle it instead.
+    pub may_be_json: bool,
+    /// The header that the input last had, which a sender need not repeat.
+    pub previous: Option<&'a Header>,
+}
+
+impl HeaderSearch<'_> {
+    /// Searches `text`, which is whole lines, and is all there is if `is_all`.
+    ///
+    /// The header is a line that names a position. A title or a comment may do that by chance, so
+    /// it is the last such line before the first row.
+    pub fn search(&self, text: &[u8], is_all: bool) -> Outcome<Opening> {
+        let (mut found, mut widest, mut titles) = (None, Vec::new(), 0);
+        for (number, line) in lines(text, self.newline).enumerate() {
+            let line = json::strip(line).strip_prefix(b"\x1a").map_or(line, |_| &[]);
+            if line.iter().all(|byte| byte.is_ascii_whitespace() || DELIMITERS.contains(byte)) {
+                continue;
+            }
+            let uncommented = line.trim_ascii_start().strip_prefix(b"#");
+            if found.is_none() && self.may_be_json && line.trim_ascii_start().starts_with(b"{") {
+                return Ok(Opening::Json);
+            }
+            let Some(line) = Some(uncommented.unwrap_or(line)).filter(|it| it.len() < MOST_BYTES)
+            else {
+                continue;
+            };
+            let readings = DELIMITERS.map(|delimiter| (delimiter, self.cells(line, delimiter)));
+            if let Some(header) = self.named_header(&readings)? {
+                // A comment that repeats the names is no header if a true one stands above it.
+                if uncommented.is_none()
+                    || found.as_ref().is_none_or(|(_, _, commented)| *commented)
+                {
+                    found = Some((header, number + 1, uncommented.is_some()));
+                }
+            } else if uncommented.is_none() {
+                if found.is_some() {
+                    return Ok(table(found));
+                }
+                if let Some(header) = self.implied_header(&readings)? {
+                    return Ok(Opening::Table(header, number));
+                }
+                for (_, cells) in readings {
+                    widest = std::cmp::max_by_key(cells, widest, Vec::len);
+                }
+                titles += 1;
+                if titles == MOST_TITLE_LINES {
+                    return Err(self.failure(text, &widest));
+                }
+            }
+        }
+        match found {
+            _ if !is_all && text.len() < MOST_BYTES => Ok(Opening::Unknown),
+            None if titles > 0 || !is_all => Err(self.failure(text, &widest)),
+            found => Ok(table(found)),
+        }
+    }
+
+    fn cells(&self, line: &[u8], delimiter: u8) -> Vec<String> {
+        let mut splitter = Splitter::new(delimiter, self.newline);
+        splitter
+            .split(line)
+            .iter()
+            .map(|cell| String::from_utf8_lossy(cell).trim().into())
+            .collect()
+    }
+
+    fn header(&self, delimiter: u8, names: Vec<String>) -> Outcome<Option<Header>> {
+        let space = self.wanted.space_of(|field| column_of(&names, field).is_some())?;
+        Ok(space.map(|space| Header { delimiter, newline: self.newline, names, space }))
+    }
+
+    fn named_header(&self, readings: &[(u8, Vec<String>)]) -> Outcome<Option<Header>> {
+        let mut best: Option<Header> = None;
+        for (delimiter, cells) in readings.iter().filter(|_| !self.wanted.names.are_positional()) {
+            // A delimiter that ends every line starts no column.
+            let width = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
+            if best.as_ref().is_none_or(|best| best.names.len() < width) {
+                best = self.header(*delimiter, cells[..width].to_vec())?.or(best);
+            }
+        }
+        Ok(best)
+    }
+
+    /// The header of a table that has none, if this line is one of its rows.
+    fn implied_header(&self, readings: &[(u8, Vec<String>)]) -> Outcome<Option<Header>> {
+        for (delimiter, cells) in readings {
+            let header = if self.wanted.names.are_positional() {
+                self.header(
+                    *delimiter,
+                    (1..=cells.len()).map(|column| column.to_string()).collect(),
+                )?
+            } else {
+                let fits =
+                    |it: &&Header| (it.delimiter, it.names.len()) == (*delimiter, cells.len());
+                self.previous.filter(fits).cloned()
+            };
+            let is_value = |header: &Header, name| {
+                column_of(&header.names, name).is_some_and(|column| {
+                    let cell = cells[column].trim_start_matches(['-', '+', '.']);
+                    cell.starts_with(|first: char| first.is_ascii_digit())
+                        || number::is_blank(cell.as_bytes())
+                })
+            };
+            let has_values = |header: &Header| {
+                self.wanted
+                    .shapes()
+                    .any(|(_, names)| names.iter().all(|name| is_value(header, name)))
+            };
+            if let Some(header) = header.filter(has_values) {
+                return Ok(Some(header));
+            }
+        }
+        Ok(None)
+    }
+
+    fn failure(&self, text: &[u8], widest: &[String]) -> Failure {
+        let start = json::strip(text);
+        if text.contains(&0) {
+            Failure::Run("it is not text; conjunct reads NDJSON and CSV, plain or gzipped".into())
+        } else if start.starts_with(b"[") {
+            Failure::Run("it looks like a JSON array; conjunct reads one object a line, as `jq -c '.[]'` prints".into())
+        } else {
+            no_position(self.wanted, widest)
+        }
+    }
+}
+
+fn table(found: Option<(Header, usize, bool)>) -> Opening {
+    found.map_or(Opening::Unknown, |(header, lines, _)| Opening::Table(header, lines))
+}

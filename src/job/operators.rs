@@ -1,0 +1,177 @@
+//! Setting up the operators, once the space is known.
+
+use std::time::Duration;
+
+use super::Job;
+use super::options::Strategy;
+use super::pattern::PatternFile;
+use super::quantity::{Distance, Extent, Tolerance};
+use crate::constellation::{Finder, Matcher, Pattern};
+use crate::error::SetupError;
+use crate::failure::{Failure, Outcome, refuse};
+use crate::io::spaces::{Named, SpaceKind, in_space};
+use crate::join::{Join, Joiner, Region};
+use crate::record::Side;
+use crate::space::{Measure, Plane, Shape};
+use crate::window::Arena;
+
+fn measure<S: Named>(distance: Distance, flag: &str) -> Outcome<S::Distance> {
+    distance.in_space(S::KIND, flag).map(Measure::from_value)
+}
+
+impl Job {
+    /// The join, if the job has one.
+    pub fn joiner<S: Named>(&self) -> Outcome<Option<Joiner<S, Arena>>> {
+        if !self.is_join {
+            return Ok(None);
+        }
+        let (window, sides) = (&self.shared.window, &self.sides);
+        let mut join = Join::new(S::default()).region(self.region()?);
+        if let Some(within) = self.pairing.within {
+            join = join.within(measure::<S>(within, "--within")?);
+        }
+        join = window.span.map_or(join, |span| join.span(span));
+        join = window.window.map_or(join, |records| join.window(records));
+        join = window.evict.map_or(join, |policy| join.evict(policy.into()));
+        for (side, own) in Side::BOTH.into_iter().zip([sides.left_lateness, sides.right_lateness]) {
+            let lateness = own.or(window.lateness).or(window.span).or(self.match_span());
+            join = lateness.map_or(join, |lateness| join.lateness(side, lateness));
+        }
+        if self.needs_time() && !self.is_live() {
+            join = join.in_time_order();
+        }
+        join.build_with().map(Some).map_err(|error| blame(error, "--within", "--window"))
+    }
+
+    fn region<S: Named>(&self) -> Outcome<Region<S>> {
+        let rectangle = |Extent(min, max), flag| {
+            Shape::from_corners(min, max)
+                .map_err(|error| Failure::Usage(format!("{flag}: {error}")))
+        };
+        Ok(match (self.pairing.region, self.pairing.left_extent.zip(self.pairing.right_extent)) {
+            (Strategy::Spatial2, Some((left, right))) => Region::Spatial2 {
+                left: rectangle(left, "--left-extent")?,
+                right: rectangle(right, "--right-extent")?,
+            },
+            (Strategy::SlidingWindow, _) => Region::SlidingWindow,
+            (Strategy::Incremental, _) => Region::Incremental,
+            _ => Region::None,
+        })
+    }
+
+    /// The matcher, if the job has one, and whether any tight clump would match.
+    pub fn finder<S: Named>(&self) -> Outcome<Option<(Finder<S, Arena>, bool)>> {
+        let (Some(file), options) = (&self.pattern, &self.shared.pattern) else { return Ok(None) };
+        let mut matcher = Matcher::new(self.pattern_in::<S>(file)?).mirror(!options.no_mirror);
+        matcher = match options.tolerance {
+            Some(Tolerance::Absolute(distance)) => {
+                matcher.tolerance(measure::<S>(distance, "--tolerance")?)
+            }
+            Some(Tolerance::Relative(share)) => matcher.relative_tolerance(share),
+            None => matcher,
+        };
+        if let Some(sizes) = options.size {
+            let end = |size: Option<Distance>, open| {
+                size.map_or(Ok(Measure::from_value(open)), |size| measure::<S>(size, "--size"))
+            };
+            matcher = matcher.size(end(sizes.min, 0.0)?..=end(sizes.max, f64::INFINITY)?);
+        }
+        if let Some(stretches) = &options.stretch {
+            matcher = matcher.stretch(stretches.all.unwrap_or(1.0));
+            for &(a, b, factor) in &stretches.pairs {
+                matcher = matcher.stretch_between(a, b, factor);
+            }
+        }
+        let matcher = self.limit(matcher);
+        let window_flag =
+            if self.downstream.match_window.is_some() { "--match-window" } else { "--window" };
+        let finder = matcher
+            .build_with()
+            .map_err(|error| blame(error, "--size or --tolerance", window_flag))?;
+        Ok(Some((finder, matcher.matches_any_clump())))
+    }
+
+    fn limit<S: Named>(&self, mut matcher: Matcher<S>) -> Matcher<S> {
+        let window = &self.shared.window;
+        if let Some(records) = self.match_window() {
+            matcher = matcher.window(records);
+        }
+        if let Some(policy) = self.downstream.match_evict.or(window.evict) {
+            matcher = matcher.evict(policy.into());
+        }
+        match self.match_span() {
+            None => matcher,
+            // The join says what time it is.
+            Some(span) if self.is_join => matcher.span(span).lateness(Duration::MAX),
+            Some(span) if self.is_live() => {
+                matcher.span(span).lateness(window.lateness.unwrap_or(span))
+            }
+            Some(span) => matcher.span(span).in_time_order(),
+        }
+    }
+
+    fn pattern_in<S: Named>(&self, file: &PatternFile) -> Outcome<Pattern<S>> {
+        let options = &self.shared.pattern;
+        let unit = match (file.space, options.pattern_unit) {
+            (SpaceKind::Plane, Some(unit)) => measure::<S>(unit, "--pattern-unit")?,
+            (SpaceKind::Plane, None) if S::KIND.is_flat() || options.size.is_some() => {
+                Measure::from_value(1.0)
+            }
+            (SpaceKind::Plane, None) => {
+                refuse!(
+                    "the pattern is in x and y, and the records are {}; give its scale with --pattern-unit or --size",
+                    S::KIND
+                )
+            }
+            (space, Some(_)) => {
+                refuse!("--pattern-unit is for a pattern in x and y, and this one is {space}")
+            }
+            (space, None) if space == S::KIND => return file.points(),
+            (space, None) => refuse!("the pattern is {space}, but the records are {}", S::KIND),
+        };
+        file.points::<Plane>()?.in_units(unit).map_err(|error| blame(error, "--pattern-unit", ""))
+    }
+
+    /// Sets the operators up in the space that the options suggest, so that wrong values are
+    /// refused before a live input has sent anything.
+    pub(super) fn try_out_operators(&self) -> Outcome {
+        fn try_out<S: Named>(job: &Job) -> Outcome {
+            job.joiner::<S>()?;
+            job.finder::<S>().map(drop)
+        }
+        let pattern = &self.shared.pattern;
+        let tolerance = pattern.tolerance.and_then(|tolerance| match tolerance {
+            Tolerance::Absolute(distance) => Some(distance),
+            Tolerance::Relative(_) => None,
+        });
+        let sizes = pattern.size.map_or([None; 2], |sizes| [sizes.min, sizes.max]);
+        let distances = [self.pairing.within, tolerance, pattern.pattern_unit, sizes[0], sizes[1]];
+        let by_units = distances.into_iter().flatten().map(|distance| distance.space);
+        let hints: Vec<_> = self.pattern.iter().map(|file| file.space).chain(by_units).collect();
+        let has_depth = self.inputs[0].wanted.names.get("z").is_some();
+        let likely = [has_depth.then_some(SpaceKind::Volume), self.shared.input.space]
+            .into_iter()
+            .flatten()
+            .chain(hints.iter().copied().filter(|&space| space != SpaceKind::Plane))
+            .next();
+        match likely {
+            Some(space) => in_space!(space, try_out(self)),
+            // An extent may cross the seam, which only the records can tell.
+            None if hints.is_empty() && self.pairing.left_extent.is_some() => Ok(()),
+            None => try_out::<Plane>(self),
+        }
+    }
+}
+
+/// Adds the flag to a library error.
+fn blame(error: SetupError, distance_flag: &str, window_flag: &str) -> Failure {
+    let flag = match error {
+        SetupError::Distance(_) => distance_flag,
+        SetupError::WindowTooSmall { .. } | SetupError::RegionNeedsWindow => window_flag,
+        SetupError::PatternLength(_) | SetupError::PatternAtOnePlace => "--pattern",
+        SetupError::NoTolerance | SetupError::RelativeTolerance(_) => "--tolerance",
+        SetupError::SizeRange { .. } => "--size",
+        SetupError::Stretch(_) | SetupError::StretchPoints(_) => "--stretch",
+    };
+    Failure::Usage(format!("{flag}: {error}"))
+}

@@ -1,0 +1,251 @@
+//! The options as they are typed. The doc comments here are the text of `--help`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ValueEnum, value_parser};
+
+use super::quantity::{Distance, Extent, Sizes, Stretches, Tolerance, parse_interval, parse_unit};
+use crate::io::fields::time::TimeFormat;
+use crate::io::fields::{FieldNames, SideRule};
+use crate::io::format::Format;
+use crate::io::spaces::SpaceKind;
+use crate::record::Side;
+use crate::window::Evict;
+
+#[derive(Args, Clone, Debug)]
+pub struct JoinOptions {
+    /// A file, - for stdin, tcp://HOST:PORT or listen://[HOST]:PORT
+    pub left: PathBuf,
+    /// The same; leave it out if --side splits one feed
+    pub right: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "Joining")]
+    pub pairing: Pairing,
+    #[command(flatten)]
+    pub shared: Shared,
+    #[command(flatten, next_help_heading = "One side only")]
+    pub sides: Sides,
+    #[command(flatten, next_help_heading = "Patterns among the pairs")]
+    pub downstream: Downstream,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct MatchOptions {
+    /// A file, - for stdin, tcp://HOST:PORT or listen://[HOST]:PORT
+    pub feed: PathBuf,
+
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Shared {
+    #[command(flatten, next_help_heading = "Window")]
+    pub window: WindowOptions,
+    #[command(flatten, next_help_heading = "Pattern")]
+    pub pattern: PatternOptions,
+    #[command(flatten, next_help_heading = "Input")]
+    pub input: InputOptions,
+    #[command(flatten, next_help_heading = "Output")]
+    pub output: OutputOptions,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct Pairing {
+    /// Pair shapes at most this far apart, such as 2arcsec, 100m or 0.5 [default: overlap]
+    #[arg(long, value_name = "DISTANCE", allow_hyphen_values = true)]
+    pub within: Option<Distance>,
+    /// Split one feed in two: records whose FIELD is A are left, and B right
+    #[arg(long, value_name = "FIELD=A,B")]
+    pub side: Option<SideRule>,
+    /// Prune records outside the region that both sides cover
+    #[arg(long, value_name = "STRATEGY", default_value = "none", ignore_case = true)]
+    pub region: Strategy,
+    /// A rectangle round every left record, for --region spatial2
+    #[arg(long, value_name = "XMIN,YMIN,XMAX,YMAX", allow_hyphen_values = true)]
+    pub left_extent: Option<Extent>,
+    /// A rectangle round every right record
+    #[arg(long, value_name = "XMIN,YMIN,XMAX,YMAX", allow_hyphen_values = true)]
+    pub right_extent: Option<Extent>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Strategy {
+    #[default]
+    None,
+    Spatial2,
+    SlidingWindow,
+    Incremental,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct WindowOptions {
+    /// Combine records only if their times differ by at most this, such as 90s, 5m, 2h or 1d
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    pub span: Option<Duration>,
+    /// How far behind its input's clock a live record may be [default: the span]
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    pub lateness: Option<Duration>,
+    /// Hold at most this many records
+    #[arg(long, value_name = "N")]
+    pub window: Option<usize>,
+    /// Which record a full window drops [default: fifo]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    pub evict: Option<Policy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Policy {
+    Fifo,
+    Lru,
+}
+
+impl From<Policy> for Evict {
+    fn from(policy: Policy) -> Self {
+        match policy {
+            Policy::Fifo => Self::Fifo,
+            Policy::Lru => Self::Lru,
+        }
+    }
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct PatternOptions {
+    /// Find every set of records that forms the 2 to 256 points in this file
+    #[arg(long, value_name = "FILE")]
+    pub pattern: Option<PathBuf>,
+    /// How far each distance may be off: a distance, or a share of the size such as 2%
+    #[arg(long, value_name = "DISTANCE|N%", allow_hyphen_values = true)]
+    pub tolerance: Option<Tolerance>,
+    /// The longest distance in a match: one size, or a range [default: the pattern's own]
+    #[arg(long, value_name = "SIZE|MIN..MAX", allow_hyphen_values = true)]
+    pub size: Option<Sizes>,
+    /// Let distances be up to this many times as long: 1.3, or by pair: 1-2=1.2,1-4=1.1
+    #[arg(long, value_name = "FACTORS")]
+    pub stretch: Option<Stretches>,
+    /// Leave out sets that fit only as mirror images
+    #[arg(long)]
+    pub no_mirror: bool,
+    /// The unit of an x,y pattern that is sought on the earth or the sky
+    #[arg(long, value_name = "UNIT", value_parser = parse_unit)]
+    pub pattern_unit: Option<Distance>,
+    /// --fields for the pattern file
+    #[arg(long, value_name = "ROLE=NAME,…")]
+    pub pattern_fields: Vec<FieldNames>,
+    /// --format for the pattern file
+    #[arg(long, value_name = "FORMAT", ignore_case = true, hide_possible_values = true)]
+    pub pattern_format: Option<Format>,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct InputOptions {
+    /// Name the fields, where the usual names do not serve: ra=alpha,dec=delta,id=name
+    #[arg(long, value_name = "ROLE=NAME,…")]
+    pub fields: Vec<FieldNames>,
+    /// The space, if the fields fit more than one
+    #[arg(long, ignore_case = true)]
+    pub space: Option<SpaceKind>,
+    /// The format [default: by the extension, else by the first bytes]
+    #[arg(long, value_name = "ndjson|csv", ignore_case = true, hide_possible_values = true)]
+    pub format: Option<Format>,
+    /// How times are written: s, ms, us, ns, jd, mjd or a strftime pattern
+    #[arg(long, value_name = "FORMAT")]
+    pub time_format: Option<TimeFormat>,
+    /// End a network input at its first close
+    #[arg(long)]
+    pub once: bool,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct Sides {
+    /// Stop waiting for a side that has been silent this long
+    #[arg(long, value_name = "TIME", value_parser = parse_interval, help_heading = "Window")]
+    pub idle: Option<Duration>,
+    /// --fields for the left input
+    #[arg(long, value_name = "ROLE=NAME,…")]
+    pub left_fields: Vec<FieldNames>,
+    /// --fields for the right input
+    #[arg(long, value_name = "ROLE=NAME,…")]
+    pub right_fields: Vec<FieldNames>,
+    /// --format for the left input
+    #[arg(long, value_name = "FORMAT", ignore_case = true, hide_possible_values = true)]
+    pub left_format: Option<Format>,
+    /// --format for the right input
+    #[arg(long, value_name = "FORMAT", ignore_case = true, hide_possible_values = true)]
+    pub right_format: Option<Format>,
+    /// --time-format for the left input
+    #[arg(long, value_name = "FORMAT")]
+    pub left_time_format: Option<TimeFormat>,
+    /// --time-format for the right input
+    #[arg(long, value_name = "FORMAT")]
+    pub right_time_format: Option<TimeFormat>,
+    /// --lateness for the left side
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    pub left_lateness: Option<Duration>,
+    /// --lateness for the right side
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    pub right_lateness: Option<Duration>,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct Downstream {
+    /// Take this side's record as the point, once, instead of each pair's meeting point
+    #[arg(long, value_name = "SIDE", ignore_case = true)]
+    pub at: Option<SideName>,
+    /// The matcher's own window [default: --window]
+    #[arg(long, value_name = "N")]
+    pub match_window: Option<usize>,
+    /// The matcher's own span [default: --span]
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    pub match_span: Option<Duration>,
+    /// The matcher's own eviction [default: --evict]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    pub match_evict: Option<Policy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum SideName {
+    Left,
+    Right,
+}
+
+impl From<SideName> for Side {
+    fn from(name: SideName) -> Self {
+        Self::BOTH[name as usize]
+    }
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct OutputOptions {
+    /// Write the results to this file instead of stdout
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The format of the results [default: by the extension, else ndjson]
+    #[arg(long, value_name = "ndjson|csv", ignore_case = true, hide_possible_values = true)]
+    pub to: Option<Format>,
+    /// What to write of each record
+    #[arg(long, value_name = "WHAT", default_value = "records", ignore_case = true)]
+    pub emit: Emit,
+    /// Print only the number of results
+    #[arg(long)]
+    pub count: bool,
+    /// Stop after this many results
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
+    /// Write the summary to this file as JSON
+    #[arg(long, value_name = "FILE")]
+    pub stats: Option<PathBuf>,
+    /// Print only warnings and errors on stderr
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Threads for decoding and encoding [default: one a core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Emit {
+    Records,
+    Ids,
+}

@@ -1,0 +1,5 @@
+//! The `conjunct` program.
+
+fn main() -> std::process::ExitCode {
+    conjunct::cli::main()
+}

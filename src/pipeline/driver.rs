@@ -1,0 +1,200 @@
+//! Connects the feeds to the operators, which it sets up once it knows their space.
+
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Select;
+
+use super::Context;
+use super::engine::{self, Arrival, Engine};
+use super::feed::Feed;
+use super::outlet::Outlet;
+use super::stats::Stats;
+use super::warnings::Warnings;
+use super::writer::Writer;
+use crate::failure::{Outcome, refuse};
+use crate::io::chunk::{Chunk, Fate};
+use crate::io::spaces::SpaceKind;
+use crate::job::Job;
+use crate::record::Side;
+
+const PROGRESS_EVERY: Duration = Duration::from_millis(100);
+
+pub struct Driver<'a> {
+    context: &'a Context<'a>,
+    feeds: Vec<Feed<'a>>,
+    outlet: Outlet<'a>,
+    engine: Option<(SpaceKind, Box<dyn Engine>)>,
+    /// The inputs whose last record has been pushed.
+    ended: Vec<usize>,
+    warnings: Warnings,
+    progress: &'a dyn Fn(&Stats),
+    started: Instant,
+    last_shown: Instant,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        context: &'a Context<'a>,
+        feeds: Vec<Feed<'a>>,
+        writer: &'a Writer,
+        progress: &'a dyn Fn(&Stats),
+        started: Instant,
+    ) -> Self {
+        let (outlet, warnings) = (Outlet::new(context, writer), Warnings::default());
+        Self {
+            context,
+            feeds,
+            outlet,
+            engine: None,
+            ended: Vec::new(),
+            warnings,
+            progress,
+            started,
+            last_shown: started,
+        }
+    }
+
+    pub fn job(&self) -> &'a Job {
+        self.context.job
+    }
+
+    /// Whether the limit is reached, or a stop was requested.
+    pub fn is_done(&self) -> bool {
+        self.outlet.is_done()
+    }
+
+    pub fn has_ended(&self, input: usize) -> bool {
+        self.feeds[input].has_ended
+    }
+
+    /// One of these inputs that has a delivery, unless the time runs out or the run is stopped.
+    pub fn wait_for_any(&self, inputs: &[usize], timeout: Duration) -> Option<usize> {
+        let mut select = Select::new();
+        for &input in inputs {
+            select.recv(&self.feeds[input].deliveries);
+        }
+        select.recv(self.context.stop.alarm());
+        let ready = inputs.get(select.ready_timeout(timeout).ok()?)?;
+        Some(*ready)
+    }
+
+    /// Waits for an input's next delivery, and returns its records if it has any.
+    pub fn receive(&mut self, input: usize) -> Outcome<Option<Chunk>> {
+        let was_known = self.feeds[input].schema.is_some();
+        let chunk = self.feeds[input].receive(self.context.notify)?;
+        if !was_known && let Some(schema) = self.feeds[input].schema.clone() {
+            self.outlet.learn(input, &schema);
+            self.enter(schema.space)?;
+        }
+        Ok(chunk)
+    }
+
+    /// A file's next chunk, unless it has ended or the run is done.
+    pub fn next_chunk(&mut self, input: usize) -> Outcome<Option<Chunk>> {
+        while !self.has_ended(input) && !self.is_done() {
+            self.show_progress();
+            if let Some(chunk) = self.receive(input)? {
+                return Ok(Some(chunk));
+            }
+        }
+        Ok(None)
+    }
+
+    fn enter(&mut self, space: SpaceKind) -> Outcome {
+        if let [left, right] = &self.feeds[..]
+            && let (Some(ours), Some(theirs)) = (&left.schema, &right.schema)
+            && ours.space != theirs.space
+        {
+            refuse!(
+                "{} is {} ({}), but {} is {} ({}); both must be in one space, which --space and --fields choose",
+                left.input.source,
+                ours.space,
+                ours.description,
+                right.input.source,
+                theirs.space,
+                theirs.description
+            );
+        }
+        if self.engine.is_none() {
+            let mut engine = engine::start(space, self.context)?;
+            self.ended.iter().for_each(|&input| engine.end(Side::BOTH[input]));
+            self.engine = Some((space, engine));
+        }
+        Ok(())
+    }
+
+    pub fn push(&mut self, arrivals: &[Arrival]) -> Outcome {
+        self.refuse_bare_points()?;
+        if let Some((_, engine)) = &mut self.engine {
+            self.outlet
+                .note_read_time(arrivals.iter().rev().take(2).map(|it| it.chunk.read_at).max());
+            engine.push(arrivals, &mut self.outlet);
+        }
+        self.show_progress();
+        Ok(())
+    }
+
+    /// Points overlap only if they are equal, which is hardly ever the question.
+    fn refuse_bare_points(&self) -> Outcome {
+        let has_records = |side: Side| match &self.feeds[..] {
+            [feed] => feed.tally.count(Some(side), Fate::Accepted) > 0,
+            feeds => feeds[side as usize].tally.count(None, Fate::Accepted) > 0,
+        };
+        if self.job().lacks_distance()
+            && Side::BOTH.into_iter().all(has_records)
+            && !self.feeds.iter().any(|feed| feed.tally.has_rectangles())
+        {
+            let example = match self.engine {
+                Some((SpaceKind::Earth, _)) => "100m",
+                Some((SpaceKind::Sky, _)) => "1arcsec",
+                _ => "0.5",
+            };
+            refuse!(
+                "both sides are points, so say how close they must be, as in --within {example}"
+            );
+        }
+        Ok(())
+    }
+
+    /// Notes that all of an input's records have been pushed.
+    pub fn end(&mut self, input: usize) {
+        if self.feeds.len() == 2 {
+            self.ended.push(input);
+            self.engine.iter_mut().for_each(|(_, engine)| engine.end(Side::BOTH[input]));
+        }
+    }
+
+    /// Stops waiting for a side, unless its input has something ready after all.
+    pub fn idle(&mut self, side: Side) {
+        let is_silent = self.feeds.len() == 1 || self.feeds[side as usize].deliveries.is_empty();
+        if let Some((_, engine)) = self.engine.as_mut().filter(|_| is_silent) {
+            engine.idle(side);
+            engine.push(&[], &mut self.outlet);
+        }
+    }
+
+    pub fn show_progress(&mut self) {
+        if self.last_shown.elapsed() >= PROGRESS_EVERY {
+            self.last_shown = Instant::now();
+            let stats = self.stats();
+            self.warnings.review(self.context, &stats, false);
+            (self.progress)(&stats);
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.warnings.review(self.context, &self.stats(), true);
+        self.outlet.finish(self.engine.as_ref().map(|(space, _)| *space));
+    }
+
+    pub fn stats(&self) -> Stats {
+        let report = self.engine.as_ref().map(|(_, engine)| engine.report()).unwrap_or_default();
+        Stats::gather(
+            self.job(),
+            &self.feeds,
+            report,
+            self.outlet.results(),
+            self.started.elapsed(),
+        )
+    }
+}

@@ -1,0 +1,251 @@
+//! Counts results, and sends them off in batches to be encoded and written.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Context;
+use super::workers::Promise;
+use super::writer::{Parcel, Writer};
+use crate::constellation::Match;
+use crate::io::format::Format;
+use crate::io::kept::{Keep, Kept, KeptPair};
+use crate::io::reader::Schema;
+use crate::io::spaces::{Named, SpaceKind};
+use crate::io::write::{Columns, Encoder, MatchLine, Meeting, Member, PairLine, Style};
+use crate::join::Pair;
+use crate::record::Flow;
+use crate::space::Measure;
+
+/// A batch is sent off at this weight, even in the middle of one record's results.
+const BATCH_BYTES: usize = 256 << 10;
+/// What a record in a result weighs besides its payload.
+const RECORD_BYTES: usize = 48;
+
+/// Results that own their records' bytes, so that another thread can encode them.
+#[derive(Default)]
+pub struct Results<S: Named> {
+    pairs: Vec<Pair<S, Range<usize>>>,
+    matches: Vec<Match<S, Range<usize>>>,
+    bytes: Vec<u8>,
+    weight: usize,
+}
+
+impl<S: Named> Results<S> {
+    #[inline]
+    fn keep(&mut self, payload: &[u8]) -> Range<usize> {
+        self.weight += payload.len() + RECORD_BYTES;
+        self.bytes.extend_from_slice(payload);
+        self.bytes.len() - payload.len()..self.bytes.len()
+    }
+
+    #[inline]
+    pub fn add_pair(&mut self, pair: Pair<S, &[u8]>) {
+        let (left, right) = (self.keep(pair.left.payload), self.keep(pair.right.payload));
+        self.pairs.push(pair.map(|_| left, |_| right));
+    }
+
+    pub fn add_match(&mut self, found: Match<S, &[u8]>) {
+        let found = found.map(|payload| self.keep(payload));
+        self.matches.push(found);
+    }
+
+    fn pair_line(&self, pair: &Pair<S, Range<usize>>, ids_only: bool) -> PairLine<'_> {
+        let meeting = || Meeting {
+            distance: pair.distance().value(),
+            position: pair.point().min(),
+            time: pair.time(),
+        };
+        let records =
+            [&pair.left, &pair.right].map(|it| Kept::read(&self.bytes[it.payload.clone()]));
+        PairLine { records, meeting: (!ids_only).then(meeting) }
+    }
+
+    fn match_line(
+        &self,
+        found: &Match<S, Range<usize>>,
+        ids_only: bool,
+        of_pairs: bool,
+    ) -> MatchLine<'_> {
+        let members = found.members.iter().map(|member| {
+            let bytes = &self.bytes[member.payload.clone()];
+            let Some(KeptPair { distance, records }) =
+                of_pairs.then(|| KeptPair::read(bytes)).flatten()
+            else {
+                return Member::Record(Kept::read(bytes));
+            };
+            let meeting = Meeting { distance, position: member.shape.min(), time: member.time };
+            Member::Pair(PairLine {
+                records: records.map(Kept::read),
+                meeting: (!ids_only).then_some(meeting),
+            })
+        });
+        MatchLine {
+            members: members.collect(),
+            size: found.size.value(),
+            size_range: [found.size_range.start(), found.size_range.end()].map(|size| size.value()),
+            residual: found.residual.value(),
+            mirrored: found.mirrored,
+        }
+    }
+
+    /// A record of each input from the first result.
+    fn examples(&self, of_pairs: bool) -> Vec<Kept<'_>> {
+        let member = || Some(self.match_line(self.matches.first()?, true, of_pairs).members[0]);
+        match self
+            .pairs
+            .first()
+            .map(|pair| Member::Pair(self.pair_line(pair, true)))
+            .or_else(member)
+        {
+            Some(Member::Pair(pair)) => pair.records.into(),
+            Some(Member::Record(record)) => vec![record],
+            None => Vec::new(),
+        }
+    }
+}
+
+pub struct Outlet<'a> {
+    context: &'a Context<'a>,
+    writer: &'a Writer,
+    results: u64,
+    sent: u64,
+    /// When the records now being pushed were read.
+    read_at: Instant,
+    /// The columns of each side's table, if it is one.
+    headers: [Option<Vec<String>>; 2],
+    /// Settled by the first result.
+    layout: Option<Arc<(Style, Columns)>>,
+}
+
+impl<'a> Outlet<'a> {
+    pub fn new(context: &'a Context<'a>, writer: &'a Writer) -> Self {
+        Self {
+            context,
+            writer,
+            results: 0,
+            sent: 0,
+            read_at: Instant::now(),
+            headers: [None, None],
+            layout: None,
+        }
+    }
+
+    pub fn results(&self) -> u64 {
+        self.results
+    }
+
+    #[inline]
+    pub fn keep(&self) -> Keep {
+        self.context.job.output.keep
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.results >= self.context.job.output.limit || self.context.stop.is_requested()
+    }
+
+    pub fn learn(&mut self, input: usize, schema: &Schema) {
+        let names = schema
+            .table
+            .as_ref()
+            .map(|table| table.outputs.iter().map(|(name, _)| name.clone()).collect());
+        let sides = if self.context.job.inputs.len() == 1 { 0..2 } else { input..input + 1 };
+        self.headers[sides].fill(names);
+        if self.context.job.is_live() {
+            self.write(Vec::new());
+        }
+    }
+
+    pub fn note_read_time(&mut self, read_at: Option<Instant>) {
+        self.read_at = read_at.unwrap_or(self.read_at);
+    }
+
+    /// Counts a result, which `add` puts in the batch if it is to be written.
+    #[inline]
+    pub fn take<S: Named>(
+        &mut self,
+        batch: &mut Results<S>,
+        add: impl FnOnce(&mut Results<S>),
+    ) -> Flow {
+        self.results += 1;
+        if self.keep() != Keep::Nothing {
+            add(batch);
+        }
+        if batch.weight >= BATCH_BYTES {
+            self.send(batch);
+            if self.is_done() {
+                return Flow::Pause;
+            }
+        }
+        if self.results < self.context.job.output.limit { Flow::Continue } else { Flow::Pause }
+    }
+
+    /// Sends off whatever the batch holds. This waits if the writer is behind.
+    pub fn send<S: Named>(&mut self, batch: &mut Results<S>) {
+        let results = self.results - std::mem::replace(&mut self.sent, self.results);
+        if results == 0 {
+            return;
+        }
+        let bytes = if self.keep() == Keep::Nothing {
+            Promise::Kept(Vec::new())
+        } else {
+            self.encode(batch)
+        };
+        self.writer.send(Parcel { bytes, results, read_at: self.read_at });
+    }
+
+    fn encode<S: Named>(&mut self, batch: &mut Results<S>) -> Promise<Vec<u8>> {
+        let (batch, of_pairs) = (std::mem::take(batch), self.context.job.is_join);
+        let layout =
+            self.layout.clone().unwrap_or_else(|| self.begin(S::KIND, &batch.examples(of_pairs)));
+        let tables = self.context.tables.clone();
+        self.context.workers.run(batch.weight, move || {
+            let (style, columns) = &*layout;
+            let mut encoder = Encoder::new(style, columns, &tables, batch.weight);
+            for pair in &batch.pairs {
+                encoder.pair(&batch.pair_line(pair, style.ids_only));
+            }
+            for found in &batch.matches {
+                encoder.matched(&batch.match_line(found, style.ids_only, of_pairs));
+            }
+            encoder.finish()
+        })
+    }
+
+    /// Settles what results look like, and writes the header if the format has one.
+    fn begin(&mut self, space: SpaceKind, examples: &[Kept]) -> Arc<(Style, Columns)> {
+        let job = self.context.job;
+        let style = Style {
+            format: job.output.format,
+            ids_only: self.keep() == Keep::Id,
+            space,
+            has_time: job.needs_time(),
+        };
+        let mut columns = Columns::default();
+        if style.format == Format::Csv {
+            for (side, header) in self.headers.iter().enumerate() {
+                let has_many_senders =
+                    job.inputs[side.min(job.inputs.len() - 1)].source.is_network();
+                let seen = || Some(Columns::names_in(*examples.get(side)?, &self.context.tables));
+                let names = header.clone().or_else(seen).unwrap_or_default();
+                columns.set(side, names, header.is_none() || has_many_senders);
+            }
+            self.write(columns.header(&style, job.is_join, job.pattern_len()));
+        }
+        Arc::clone(self.layout.insert(Arc::new((style, columns))))
+    }
+
+    /// Writes the count, or the header of a table that got no rows.
+    pub fn finish(&mut self, space: Option<SpaceKind>) {
+        if self.keep() == Keep::Nothing {
+            self.write(format!("{}\n", self.results).into_bytes());
+        } else if self.layout.is_none() {
+            self.begin(space.unwrap_or(SpaceKind::Plane), &[]);
+            self.write(Vec::new());
+        }
+    }
+
+    fn write(&self, bytes: Vec<u8>) {
+        self.writer.send(Parcel { bytes: Promise::Kept(bytes), results: 0, read_at: self.read_at });
+    }
+}

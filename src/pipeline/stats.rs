@@ -1,0 +1,130 @@
+//! The figures of a run.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::ser::SerializeMap;
+
+use super::engine::Report;
+use super::feed::Feed;
+use crate::io::chunk::Fate;
+use crate::job::Job;
+use crate::record::{Counts, Side};
+
+/// What became of the records of one input or side.
+#[derive(Clone, Debug, Serialize)]
+pub struct Figures {
+    /// `left`, `right` or `input`.
+    #[serde(skip)]
+    pub label: &'static str,
+    /// Where the records came from.
+    #[serde(skip)]
+    pub origin: String,
+    /// The fields chosen, once that is known.
+    #[serde(skip)]
+    pub fields: Option<String>,
+    pub read: u64,
+    pub skipped: u64,
+    pub filtered: u64,
+    pub rejected: u64,
+    pub late: u64,
+    pub pruned: u64,
+    pub evicted: u64,
+}
+
+/// From reading a result's last record to writing the result, in microseconds.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Latency {
+    pub p50: u64,
+    pub p99: u64,
+    pub max: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Stats {
+    /// Two sides or one input; for a feed of both sides, the whole input and then each side.
+    pub inputs: Vec<Figures>,
+    pub pairs: Option<u64>,
+    pub matches: Option<u64>,
+    pub latency: Latency,
+    pub elapsed: Duration,
+    pub operators: Report,
+}
+
+impl Stats {
+    pub(super) fn gather(
+        job: &Job,
+        feeds: &[Feed],
+        operators: Report,
+        results: u64,
+        elapsed: Duration,
+    ) -> Self {
+        let figures = |label, feed: &Feed, side: Option<Side>, counts: &[Counts]| {
+            let sum = |count: fn(&Counts) -> u64| counts.iter().map(count).sum();
+            let rule = feed.input.wanted.side.as_ref().zip(side);
+            Figures {
+                label,
+                origin: rule.map_or_else(
+                    || feed.input.source.to_string(),
+                    |(rule, side)| format!("{}={}", rule.field, rule.values[side as usize]),
+                ),
+                fields: feed
+                    .schema
+                    .as_ref()
+                    .filter(|_| side.is_none())
+                    .map(|it| it.description.clone()),
+                read: feed.tally.read(side),
+                skipped: feed.tally.count(side, Fate::Skipped),
+                filtered: feed.tally.count(side, Fate::Filtered),
+                rejected: feed.tally.count(side, Fate::Rejected),
+                late: sum(|counts| counts.late),
+                pruned: sum(|counts| counts.pruned),
+                evicted: sum(|counts| counts.evicted),
+            }
+        };
+        let (left, right) = operators.sides.split_at(1);
+        let inputs = match feeds {
+            [ours, theirs] => {
+                vec![figures("left", ours, None, left), figures("right", theirs, None, right)]
+            }
+            [feed] if job.is_join => vec![
+                figures("input", feed, None, &operators.sides),
+                figures("left", feed, Some(Side::Left), left),
+                figures("right", feed, Some(Side::Right), right),
+            ],
+            _ => feeds
+                .iter()
+                .map(|feed| figures("input", feed, None, &[operators.matcher]))
+                .collect(),
+        };
+        let (pairs, matches) =
+            (job.is_join.then_some(operators.pairs), job.pattern_len().map(|_| results));
+        Self { inputs, pairs, matches, latency: Latency::default(), elapsed, operators }
+    }
+
+    /// The figures in which each record is counted once.
+    pub fn totals(&self) -> &[Figures] {
+        &self.inputs[..if self.inputs.len() == 2 { 2 } else { 1 }]
+    }
+
+    /// Whether some result may be missing because of a record that was rejected or late.
+    pub fn is_flawed(&self) -> bool {
+        self.totals().iter().any(|figures| figures.rejected + figures.late > 0)
+    }
+}
+
+impl Serialize for Stats {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        for figures in &self.inputs {
+            map.serialize_entry(figures.label, figures)?;
+        }
+        map.serialize_entry("pairs", &self.pairs.unwrap_or(0))?;
+        map.serialize_entry("matches", &self.matches.unwrap_or(0))?;
+        map.serialize_entry("region", &self.operators.region)?;
+        map.serialize_entry("latency_us", &self.latency)?;
+        let cpu = cpu_time::ProcessTime::try_now().ok();
+        map.serialize_entry("cpu_seconds", &cpu.map(|time| time.as_duration().as_secs_f64()))?;
+        map.end()
+    }
+}

@@ -1,0 +1,63 @@
+//! Asking a run to stop.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use tokio::runtime::Handle;
+
+/// The usual exit status of a program that is killed by Ctrl-C.
+const KILLED: i32 = 130;
+
+#[derive(Clone)]
+pub struct Stop {
+    /// A message stays in this channel from the first request on.
+    requests: (Sender<()>, Receiver<()>),
+    signalled: Arc<AtomicBool>,
+}
+
+impl Stop {
+    /// The first SIGINT or SIGTERM requests a stop. The second ends the process at once.
+    pub fn on_signals(runtime: &Handle) -> io::Result<Self> {
+        let stop = Self { requests: bounded(1), signalled: Arc::default() };
+        let _inside = runtime.enter();
+        #[cfg(unix)]
+        let signals = {
+            use tokio::signal::unix::{SignalKind, signal};
+            [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]
+        };
+        #[cfg(windows)]
+        let signals = [tokio::signal::windows::ctrl_c()?];
+        for mut signal in signals {
+            let stop = stop.clone();
+            runtime.spawn(async move {
+                while signal.recv().await.is_some() {
+                    if stop.signalled.swap(true, Ordering::Relaxed) {
+                        std::process::exit(KILLED);
+                    }
+                    stop.request();
+                }
+            });
+        }
+        Ok(stop)
+    }
+
+    pub fn request(&self) {
+        _ = self.requests.0.try_send(());
+    }
+
+    #[inline]
+    pub fn is_requested(&self) -> bool {
+        !self.requests.1.is_empty()
+    }
+
+    pub fn was_signalled(&self) -> bool {
+        self.signalled.load(Ordering::Relaxed)
+    }
+
+    /// Becomes ready on a request. It is to be waited on, never read.
+    pub fn alarm(&self) -> &Receiver<()> {
+        &self.requests.1
+    }
+}

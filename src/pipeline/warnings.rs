@@ -1,0 +1,69 @@
+//! Warnings that the figures of a run call for. Each is given as soon as it is due, and once.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::Context;
+use super::stats::Stats;
+use crate::failure::Notice;
+use crate::record::Counts;
+
+/// While a run goes on, the share that is pruned is judged only after this many records.
+const ENOUGH_TO_JUDGE: u64 = 100_000;
+
+#[derive(Default)]
+pub struct Warnings {
+    given: HashSet<(&'static str, &'static str)>,
+    /// For each side, the lateness that was last advised.
+    advised: [Duration; 2],
+}
+
+impl Warnings {
+    pub fn review(&mut self, context: &Context, stats: &Stats, is_final: bool) {
+        let (job, report) = (context.job, &stats.operators);
+        let warn = |message| (context.notify)(Notice::Warning(message));
+        let sides: &[(&str, Counts)] = if job.is_join {
+            &[("left", report.sides[0]), ("right", report.sides[1])]
+        } else {
+            &[("input", report.matcher)]
+        };
+        for (&(label, counts), advised) in sides.iter().zip(&mut self.advised) {
+            // The advice is repeated only when it has doubled, and at the end if it has changed.
+            let needed = counts.lateness_needed;
+            if needed > *advised && (is_final || needed >= advised.saturating_mul(2)) {
+                *advised = needed;
+                let seconds = needed.as_nanos().div_ceil(1_000_000) as f64 / 1e3;
+                warn(format!(
+                    "{label} records came late, and may have missed results; --lateness {seconds}s would have served"
+                ));
+            }
+            if counts.outside_extent > 0 && self.given.insert(("extent", label)) {
+                warn(format!(
+                    "a {label} record lies outside --{label}-extent, so pairs may be lost; widen the extent"
+                ));
+            }
+        }
+
+        let [pushed, pruned] = [|it: &Counts| it.pushed, |it: &Counts| it.pruned]
+            .map(|count| report.sides.iter().map(count).sum::<u64>());
+        let prunes_most = (is_final || pushed >= ENOUGH_TO_JUDGE) && pruned * 10 > pushed * 9;
+        if report.region_is_empty && self.given.insert(("region", "")) {
+            let cause = if job.estimates_region() {
+                "the two sides' first records"
+            } else {
+                "the two extents"
+            };
+            warn(format!(
+                "the common region is empty, as {cause} do not overlap, so every record is now pruned; try --region none"
+            ));
+        } else if job.estimates_region() && prunes_most && self.given.insert(("region", "")) {
+            warn("the estimated region prunes over 90% of the records, so it may be too small; try --region none, or a larger --window".into());
+        }
+
+        let rule =
+            job.inputs[0].wanted.side.as_ref().filter(|_| is_final && stats.inputs[0].filtered > 0);
+        for side in stats.inputs.iter().skip(1).filter(|side| rule.is_some() && side.read == 0) {
+            warn(format!("no record had {}; check the values given to --side", side.origin));
+        }
+    }
+}
