@@ -27,8 +27,19 @@ pub fn summary(stats: &Stats) -> String {
 }
 
 fn input(figures: &Figures) -> String {
-    let Figures { label, origin, fields, read, skipped, filtered, rejected, late, pruned, evicted } =
-        figures;
+    let Figures {
+        label,
+        origin,
+        fields,
+        read,
+        skipped,
+        filtered,
+        rejected,
+        late,
+        pruned,
+        evicted,
+        ..
+    } = figures;
     let fields = fields.as_ref().map_or(String::new(), |fields| format!(" ({fields})"));
     let mut line = format!("{label:<5} {origin}{fields}: {} read", HumanCount(*read));
     let fates = [

@@ -70,6 +70,8 @@ pub struct Chunk {
 pub struct Tally {
     fates: [[u64; 4]; 3],
     rectangles: u64,
+    /// The earliest and the latest time.
+    pub times: Option<(Time, Time)>,
 }
 
 impl Tally {
@@ -79,7 +81,14 @@ impl Tally {
         self.rectangles += u64::from(is_rectangle);
     }
 
+    #[inline]
+    pub fn note_times(&mut self, first: Time, last: Time) {
+        let (earliest, latest) = self.times.unwrap_or((first, last));
+        self.times = Some((earliest.min(first), latest.max(last)));
+    }
+
     pub fn add(&mut self, other: &Self) {
+        other.times.inspect(|&(first, last)| self.note_times(first, last));
         let counts = self.fates.as_flattened_mut().iter_mut();
         counts.zip(other.fates.as_flattened()).for_each(|(sum, more)| *sum += more);
         self.rectangles += other.rectangles;

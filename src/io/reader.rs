@@ -220,9 +220,9 @@ impl Reader {
             return Ok(());
         }
         let roles = Arc::clone(&self.json);
-        let mut picker = Picker::new(&roles.names);
-        for record in lines(text, newline).map(json::strip) {
-            if picker.pick(record).is_err() {
+        for record in lines(text, newline).map(json::strip).map(json::without_nan) {
+            let mut picker = Picker::new(&roles.names);
+            if picker.pick(&record).is_err() {
                 continue;
             }
             let has = |name: &str| {
@@ -240,7 +240,7 @@ impl Reader {
                 self.learn(space, chosen.describe(|slot| names[slot].clone()), None);
                 break;
             }
-            self.fields_seen = self.fields_seen.take().or_else(|| json::field_names(record));
+            self.fields_seen = self.fields_seen.take().or_else(|| json::field_names(&record));
         }
         Ok(())
     }

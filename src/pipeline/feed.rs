@@ -16,14 +16,13 @@ pub struct Feed<'a> {
     pub schema: Option<Schema>,
     pub tally: Tally,
     pub has_ended: bool,
-    has_told_time: bool,
     complaints: usize,
 }
 
 impl<'a> Feed<'a> {
     pub fn new(input: &'a Input, deliveries: Receiver<Delivery>) -> Self {
-        let (schema, tally, has_ended, has_told_time, complaints) = Default::default();
-        Self { input, deliveries, schema, tally, has_ended, has_told_time, complaints }
+        let (schema, tally, has_ended, complaints) = Default::default();
+        Self { input, deliveries, schema, tally, has_ended, complaints }
     }
 
     /// Waits for the next delivery, and returns its records if it has any.
@@ -32,7 +31,7 @@ impl<'a> Feed<'a> {
         match self.deliveries.recv().map_err(|_| Failure::lost_thread())? {
             Delivery::Schema(schema) => self.schema = Some(schema),
             Delivery::Chunk(chunk, sender) => {
-                return self.account(chunk.wait()?, sender, notify).map(Some);
+                return self.account(*chunk.wait()?, sender, notify).map(Some);
             }
             Delivery::Unreadable(failure, sender) => {
                 self.tally.note(None, Fate::Rejected, false);
@@ -42,7 +41,7 @@ impl<'a> Feed<'a> {
                 );
             }
             // A live feed that only keeps time is of use, though it never has a position.
-            Delivery::End(Some(failure)) if !(self.input.is_live && self.has_told_time) => {
+            Delivery::End(Some(failure)) if !(self.input.is_live && self.tally.times.is_some()) => {
                 return Err(failure.at(source));
             }
             Delivery::End(_) => self.has_ended = true,
@@ -59,8 +58,6 @@ impl<'a> Feed<'a> {
     ) -> Outcome<Chunk> {
         chunk.number_from(self.tally.read(None) + 1);
         self.tally.add(&chunk.tally);
-        self.has_told_time = self.has_told_time
-            || self.input.wanted.needs_time && chunk.rows.iter().any(|row| row.time.is_some());
 
         let nothing_works = self.tally.count(None, Fate::Accepted) == 0;
         if let Some((line, flaw)) =

@@ -15,7 +15,7 @@ use crate::job::Input;
 pub enum Delivery {
     /// What the input holds. It comes once, before any record that has a position.
     Schema(Schema),
-    Chunk(Promise<Chunk>, Option<SocketAddr>),
+    Chunk(Promise<Box<Chunk>>, Option<SocketAddr>),
     /// A sender whose text could not be understood, while others may be.
     Unreadable(Failure, Option<SocketAddr>),
     /// The end, with what to say if no record had the fields of a position.
@@ -82,7 +82,7 @@ impl InputThread {
                 (self.notify)(Notice::Remark(format!("{}: so far, {failure}", self.input.source)));
             }
             if let Some(block) = block {
-                let chunk = self.workers.run(block.bytes.len(), move || block.decode());
+                let chunk = self.workers.run(block.bytes.len(), move || Box::new(block.decode()));
                 self.deliver(Delivery::Chunk(chunk, sender.address))?;
             }
         }

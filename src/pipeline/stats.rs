@@ -9,7 +9,7 @@ use super::engine::Report;
 use super::feed::Feed;
 use crate::io::chunk::Fate;
 use crate::job::Job;
-use crate::record::{Counts, Side};
+use crate::record::{Counts, Side, Time};
 
 /// What became of the records of one input or side.
 #[derive(Clone, Debug, Serialize)]
@@ -23,6 +23,9 @@ pub struct Figures {
     /// The fields chosen, once that is known.
     #[serde(skip)]
     pub fields: Option<String>,
+    /// The earliest and the latest time of the whole input.
+    #[serde(skip)]
+    pub times: Option<(Time, Time)>,
     pub read: u64,
     pub skipped: u64,
     pub filtered: u64,
@@ -73,6 +76,7 @@ impl Stats {
                     .as_ref()
                     .filter(|_| side.is_none())
                     .map(|it| it.description.clone()),
+                times: feed.tally.times,
                 read: feed.tally.read(side),
                 skipped: feed.tally.count(side, Fate::Skipped),
                 filtered: feed.tally.count(side, Fate::Filtered),

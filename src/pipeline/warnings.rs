@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Context;
 use super::stats::Stats;
 use crate::failure::Notice;
+use crate::io::fields::time::iso;
 use crate::record::Counts;
 
 /// While a run goes on, the share that is pruned is judged only after this many records.
@@ -58,6 +59,17 @@ impl Warnings {
             ));
         } else if job.estimates_region() && prunes_most && self.given.insert(("region", "")) {
             warn("the estimated region prunes over 90% of the records, so it may be too small; try --region none, or a larger --window".into());
+        }
+
+        if let ([left, right], Some(0), true) = (&stats.inputs[..], stats.pairs, is_final)
+            && let (Some(ours), Some(theirs)) = (left.times, right.times)
+            && (ours.1 < theirs.0 || theirs.1 < ours.0)
+        {
+            let [ours, theirs] =
+                [ours, theirs].map(|(first, last)| format!("{} to {}", iso(first), iso(last)));
+            warn(format!(
+                "the left times run from {ours}, and the right from {theirs}; if either is misread, as a spreadsheet's day numbers would be, save it as dates or see --time-format"
+            ));
         }
 
         let rule =

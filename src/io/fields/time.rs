@@ -135,6 +135,11 @@ impl TimeFormat {
     }
 }
 
+/// A time that displays as ISO 8601.
+pub fn iso(time: Time) -> jiff::Timestamp {
+    jiff::Timestamp::from_nanosecond(time.as_nanos().into()).unwrap_or_default()
+}
+
 /// A number held exactly, as a float would put records a few hundred nanoseconds off their span.
 #[derive(Clone, Copy)]
 struct Decimal {

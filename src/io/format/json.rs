@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::{Block, ChunkBuilder, lines};
 use crate::io::chunk::Flaw;
-use crate::io::fields::Roles;
+use crate::io::fields::{Reading, Roles};
 use crate::io::kept::Kept;
 use crate::io::spaces::Named;
 
@@ -16,17 +16,40 @@ pub fn decode<S: Named>(block: &Block, roles: &Roles, chunk: &mut ChunkBuilder<S
     let mut picker = Picker::new(&roles.names);
     for (bytes, line) in lines(&block.bytes, block.newline).zip(block.first_line..) {
         let record = strip(bytes);
-        if record.is_empty() || !chunk.admits(line, bytes) {
+        if record.is_empty() || record.starts_with(b"#") || !chunk.admits(line, bytes) {
             continue;
         }
-        match picker.pick(record) {
-            Ok(()) => {
-                let reading = roles.read(|slot| picker.cell(slot), block.read_at.1);
-                chunk.push(line, reading, Kept::Json(record));
-            }
-            Err(flaw) => chunk.reject(line, flaw),
+        let Err(flaw) = picker.pick(record) else {
+            chunk.push(line, picker.read(roles, block), Kept::Json(record));
+            continue;
+        };
+        let (mended, mut picker) = (without_nan(record), Picker::new(&roles.names));
+        match picker.pick(&mended) {
+            Ok(()) => chunk.push(line, picker.read(roles, block), Kept::Json(&mended)),
+            Err(_) => chunk.reject(line, flaw),
         }
     }
+}
+
+/// Python writes numbers that JSON lacks as bare words. This makes each a `null`.
+#[cold]
+pub fn without_nan(mut text: &[u8]) -> Vec<u8> {
+    let (mut mended, mut in_string) = (Vec::with_capacity(text.len()), false);
+    while let Some(&first) = text.first() {
+        let words = [&b"NaN"[..], b"Infinity", b"-Infinity"];
+        if let Some(rest) =
+            words.iter().filter(|_| !in_string).find_map(|word| text.strip_prefix(*word))
+        {
+            mended.extend_from_slice(b"null");
+            text = rest;
+            continue;
+        }
+        in_string ^= first == b'"';
+        let (token, rest) = text.split_at(if first == b'\\' { text.len().min(2) } else { 1 });
+        mended.extend_from_slice(token);
+        text = rest;
+    }
+    mended
 }
 
 /// A line without its padding, or the byte order mark of a file that was appended to another.
@@ -131,6 +154,11 @@ impl<'a, 'n> Picker<'a, 'n> {
     #[inline]
     pub fn cell(&self, slot: usize) -> Option<&[u8]> {
         self.cells[slot].as_deref().map(<[u8]>::trim_ascii)
+    }
+
+    #[inline]
+    fn read<S: Named>(&self, roles: &Roles, block: &Block) -> Reading<'_, S> {
+        roles.read(|slot| self.cell(slot), block.read_at.1)
     }
 
     #[inline]

@@ -152,6 +152,7 @@ impl<S: Named> ChunkBuilder<S> {
             self.complaints.push((line, flaw));
         }
         let fate = shape.err().unwrap_or(Fate::Accepted);
+        time.inspect(|&time| self.tally.note_times(time, time));
         self.tally.note(side, fate, matches!(shape, Ok((_, true))));
         self.rows.push(Row {
             fate,

@@ -1,9 +1,9 @@
 //! Single values: whether a cell is a number, and how numbers and times are written.
 
-use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
 
 use crate::io::fields::number::{self, Comma};
+use crate::io::fields::time::iso;
 use crate::record::Time;
 
 /// A larger integer would change on its way through a float.
@@ -16,8 +16,7 @@ pub fn write_json(out: &mut Vec<u8>, value: impl serde::Serialize) {
 }
 
 pub fn write_time(out: &mut Vec<u8>, time: Time) {
-    let instant = Timestamp::from_nanosecond(time.as_nanos().into()).unwrap_or_default();
-    _ = DateTimePrinter::new().print_timestamp(&instant, out);
+    _ = DateTimePrinter::new().print_timestamp(&iso(time), out);
 }
 
 /// If a cell is a number, writes it as JSON spells one, with its digits unchanged.

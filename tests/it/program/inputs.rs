@@ -25,6 +25,7 @@ fn variants() -> Vec<Vec<u8>> {
         "Survey of 2026,,\n,,\n# columns: id, x, y\n\nid,x,y\n\n,,\na,1.5,-2\n# checked\né,3,4.25\n\n",
         "# id,x,y\na,1.5,-2\né,3,4.25\n",
         "id;x;y\n ;m;m\n--;---;---\na;1.5;-2\nid;x;y\né;3;4.25\n",
+        "# from Python\n{\"id\":\"a\",\"x\":1.5,\"y\":-2,\"mag\":NaN}\n{\"id\":\"é\",\"x\":3,\"y\":4.25,\"low\":-Infinity}\n",
         "id,minx,miny,maxx,maxy\na,1,-3,2,-1\né,3,4.25,3,4.25\n",
         "{\"id\":\"a\",\"x\":1.5,\"y\":-2}\n\n {\"Y\":\"4.25\",\"X\":3,\"id\":\"\\u00e9\",\"more\":{\"x\":9}}",
         "\u{feff}{\"id\":\"a\",\"X\":7,\"x\":1.5,\"y\":-2}\r\n{\"id\":\"é\",\"xmin\":2,\"ymin\":4,\"xmax\":3,\"ymax\":5}\r\n",
@@ -116,7 +117,7 @@ fn records_with_no_position_are_skipped_and_never_pair() {
         ("a.csv", "mmsi,lon,lat\n1,181,91\n2,,\n3,NaN,NaN\n4,null,0\n5,0,\n"),
         (
             "b.ndjson",
-            "{\"lon\":181,\"lat\":91}\n{\"lon\":1,\"lat\":89}\n{\"lon\":null,\"lat\":null}\n{}\n{\"lon\":0,\"lat\":0}\n",
+            "{\"lon\":181,\"lat\":91}\n{\"lon\":1,\"lat\":89}\n{\"lon\":null,\"lat\":null}\n{\"lon\":NaN}\n{\"lon\":0,\"lat\":0}\n",
         ),
     ]);
     assert_eq!(

@@ -12,7 +12,7 @@ fn assert_count(arguments: &str, count: u64) {
     let data = std::env::var_os("CONJUNCT_DATA").map_or_else(beside, PathBuf::from);
     if !data.is_dir() {
         // Written directly, as the harness hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped, as there is no real data: {arguments}").unwrap();
+        _ = writeln!(std::io::stderr(), "skipped, as there is no real data: {arguments}");
         return;
     }
     let lines = Running::start(&data, &format!("{arguments} --count")).finish().ok();

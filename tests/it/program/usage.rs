@@ -134,6 +134,10 @@ fn doubtful_settings_draw_warnings() {
     for (arguments, warning) in [
         ("match shape.csv --pattern shape.csv --tolerance 3", "clump"),
         ("join - plane.csv --within 1", "memory will grow"),
+        (
+            "join sky.csv sky.csv --within 1deg --span 1h --left-time-format s --right-time-format mjd",
+            "misread",
+        ),
         ("join row.csv row.csv --within 0.1 --region incremental", "over 90%"),
         ("join row.csv far.csv --within 1 --region sliding-window --window 4", "region is empty"),
         (
