@@ -4,7 +4,7 @@ mod console;
 mod summary;
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -66,7 +66,7 @@ pub fn main() -> ExitCode {
 fn prepare(command: Command) -> Outcome<Job> {
     match command {
         Command::Join(options) => Job::join(*options),
-        Command::Match(options) => Job::search(*options),
+        Command::Match(options) => Job::matching(*options),
         Command::Run { file, flags } => {
             prepare_file(&file, flags).map_err(|it| it.at(file.display()))
         }
@@ -100,7 +100,9 @@ fn execute(job: &Job, console: &Arc<Console>) -> Outcome<Stats> {
     let stats_file = job.output.stats.as_deref();
     let failed = |path: &Path, error| Failure::from(error).at(path.display());
     if let Some(path) = stats_file.filter(|path| !path.exists() || path.is_dir()) {
-        File::create(path).map_err(|error| failed(path, error))?;
+        File::create(path)
+            .and_then(|_| fs::remove_file(path))
+            .map_err(|error| failed(path, error))?;
     }
     let is_quiet = job.is_quiet();
     let notify: Notify = {

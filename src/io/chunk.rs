@@ -75,9 +75,11 @@ pub struct Tally {
 }
 
 impl Tally {
+    const NO_SIDE: usize = 2;
+
     #[inline]
     pub fn note(&mut self, side: Option<Side>, fate: Fate, is_rectangle: bool) {
-        self.fates[side.map_or(2, |side| side as usize)][fate as usize] += 1;
+        self.fates[side.map_or(Self::NO_SIDE, |side| side as usize)][fate as usize] += 1;
         self.rectangles += u64::from(is_rectangle);
     }
 
@@ -99,6 +101,7 @@ impl Tally {
         side.map_or(&self.fates, |side| std::slice::from_ref(&self.fates[side as usize]))
     }
 
+    /// The rows of one side, or with `None` of the whole input, that met a fate.
     pub fn count(&self, side: Option<Side>, fate: Fate) -> u64 {
         self.fates(side).iter().map(|fates| fates[fate as usize]).sum()
     }

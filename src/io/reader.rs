@@ -124,11 +124,11 @@ impl Reader {
     /// that sender's bytes are ignored.
     pub fn read(&mut self, sender: Sender, packet: Packet) -> Outcome<Option<Block>> {
         let stream = self.streams.remove(&sender).unwrap_or_else(|| Some(Stream::default()));
-        let (is_all, is_torn) =
-            (!matches!(packet, Packet::Bytes(_)), matches!(packet, Packet::Broken));
+        let is_all = !matches!(packet, Packet::Bytes(_));
         let mut block = Ok(None);
         let stream = stream.and_then(|mut stream| {
             let whole_before = stream.whole;
+            let is_torn = matches!(packet, Packet::Broken) && stream.whole < stream.pending.len();
             match packet {
                 Packet::Bytes(bytes) => stream.append(bytes),
                 _ => stream.whole = stream.pending.len(),

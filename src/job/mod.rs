@@ -66,7 +66,7 @@ impl Job {
         Self::new(&sources, true, shared, pairing, sides, downstream)
     }
 
-    pub fn search(MatchOptions { feed, shared }: MatchOptions) -> Outcome<Self> {
+    pub fn matching(MatchOptions { feed, shared }: MatchOptions) -> Outcome<Self> {
         if shared.pattern.pattern.is_none() {
             refuse!("match needs --pattern FILE, and --tolerance");
         }
@@ -156,6 +156,11 @@ impl Job {
     pub fn estimates_region(&self) -> bool {
         use options::Strategy::{Incremental, SlidingWindow};
         matches!(self.pairing.region, SlidingWindow | Incremental)
+    }
+
+    /// The span of the first operator, which takes files in time order if it has one.
+    pub fn span(&self) -> Option<Duration> {
+        self.shared.window.span
     }
 
     pub fn at(&self) -> Option<Side> {

@@ -34,10 +34,13 @@ impl Job {
         join = window.window.map_or(join, |records| join.window(records));
         join = window.evict.map_or(join, |policy| join.evict(policy.into()));
         for (side, own) in Side::BOTH.into_iter().zip([sides.left_lateness, sides.right_lateness]) {
+            // With only the matcher's span, a file's rows come as written, and none is late.
+            let is_live = self.inputs[(side as usize).min(self.inputs.len() - 1)].is_live;
             let lateness = own.or(window.lateness).or(window.span).or(self.match_span());
+            let lateness = lateness.filter(|_| is_live || window.span.is_some());
             join = lateness.map_or(join, |lateness| join.lateness(side, lateness));
         }
-        if self.needs_time() && !self.is_live() {
+        if window.span.is_some() && !self.is_live() {
             join = join.in_time_order();
         }
         join.build_with().map(Some).map_err(|error| blame(error, "--within", "--window"))

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::Join;
 use super::clocks::Clocks;
-use super::pair::{Context, Pair, PairSink, Retirement};
+use super::pair::{Circumstances, Pair, PairSink, Retirement};
 use super::partners::Partners;
 use super::region::Gate;
 use crate::error::{SetupError, check_distance};
@@ -225,14 +225,14 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             let (side, newest) = self.newest;
             let seqs = if side == Side::Left { [newest, partner] } else { [partner, newest] };
             let [left, right] = &mut self.window.stores;
-            let context = Context {
+            let circumstances = Circumstances {
                 first: [left.log.slot_mut(seqs[0]).meet(), right.log.slot_mut(seqs[1]).meet()],
                 watermark: self.clocks.least_watermark(),
                 span: self.span,
                 anchor: None,
             };
             let (left, right) = (left.log.record(seqs[0]), right.log.record(seqs[1]));
-            if sink.pair(Pair { left, right, context }) == Flow::Pause {
+            if sink.pair(Pair { left, right, circumstances }) == Flow::Pause {
                 return Flow::Pause;
             }
         }

@@ -10,12 +10,12 @@ pub struct Pair<S: Space, L, R = L> {
     pub left: Record<S, L>,
     /// The right record.
     pub right: Record<S, R>,
-    pub(super) context: Context,
+    pub(super) circumstances: Circumstances,
 }
 
 /// What the join knew when it made a pair.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Context {
+pub(super) struct Circumstances {
     /// For each side, whether the record had no partner before.
     pub first: [bool; 2],
     pub watermark: Time,
@@ -32,7 +32,7 @@ impl<S: Space, L, R> Pair<S, L, R> {
 
     /// The pair as one point: the centre of the overlap, or halfway across the gap.
     pub fn point(&self) -> Shape<S> {
-        match self.context.anchor {
+        match self.circumstances.anchor {
             None => self.left.shape.meeting_point(&self.right.shape),
             Some(Side::Left) => self.left.shape.centre(),
             Some(Side::Right) => self.right.shape.centre(),
@@ -41,7 +41,7 @@ impl<S: Space, L, R> Pair<S, L, R> {
 
     /// The later of the two times.
     pub fn time(&self) -> Time {
-        match self.context.anchor {
+        match self.circumstances.anchor {
             None => self.left.time.max(self.right.time),
             Some(Side::Left) => self.left.time,
             Some(Side::Right) => self.right.time,
@@ -50,7 +50,7 @@ impl<S: Space, L, R> Pair<S, L, R> {
 
     /// Unless a record is late, no pair after this one has an earlier [`time`](Self::time).
     pub fn watermark(&self) -> Time {
-        let Context { watermark, span, anchor, .. } = self.context;
+        let Circumstances { watermark, span, anchor, .. } = self.circumstances;
         if anchor.is_some() { watermark.minus(span) } else { watermark }
     }
 
@@ -58,13 +58,17 @@ impl<S: Space, L, R> Pair<S, L, R> {
     /// [`time`](Self::time) are that record's. A record stands only once, with its first
     /// partner; for its later pairs this is `None`.
     pub fn at(mut self, side: Side) -> Option<Self> {
-        self.context.anchor = Some(side);
-        self.context.first[side as usize].then_some(self)
+        self.circumstances.anchor = Some(side);
+        self.circumstances.first[side as usize].then_some(self)
     }
 
     /// The same pair with other payloads.
     pub fn map<A, B>(self, left: impl FnOnce(L) -> A, right: impl FnOnce(R) -> B) -> Pair<S, A, B> {
-        Pair { left: self.left.map(left), right: self.right.map(right), context: self.context }
+        Pair {
+            left: self.left.map(left),
+            right: self.right.map(right),
+            circumstances: self.circumstances,
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::failure::{Outcome, refuse};
 use crate::io::chunk::{Chunk, Fate};
 use crate::io::spaces::SpaceKind;
 use crate::job::Job;
-use crate::record::Side;
+use crate::record::{Side, Time};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
@@ -26,6 +26,8 @@ pub struct Driver<'a> {
     engine: Option<(SpaceKind, Box<dyn Engine>)>,
     /// The inputs whose last record has been pushed.
     ended: Vec<usize>,
+    /// The two latest times of each side, from before there was an engine to tell.
+    early_times: [[Time; 2]; 2],
     warnings: Warnings,
     progress: &'a dyn Fn(&Stats),
     started: Instant,
@@ -47,6 +49,7 @@ impl<'a> Driver<'a> {
             outlet,
             engine: None,
             ended: Vec::new(),
+            early_times: [[Time::MIN; 2]; 2],
             warnings,
             progress,
             started,
@@ -118,6 +121,9 @@ impl<'a> Driver<'a> {
         if self.engine.is_none() {
             let mut engine = engine::start(space, self.context)?;
             self.ended.iter().for_each(|&input| engine.end(Side::BOTH[input]));
+            for (side, times) in Side::BOTH.into_iter().zip(self.early_times) {
+                times.into_iter().for_each(|time| engine.tick(side, time));
+            }
             self.engine = Some((space, engine));
         }
         Ok(())
@@ -129,6 +135,12 @@ impl<'a> Driver<'a> {
             self.outlet
                 .note_read_time(arrivals.iter().rev().take(2).map(|it| it.chunk.read_at).max());
             engine.push(arrivals, &mut self.outlet);
+        } else {
+            for Arrival { side, row, .. } in arrivals {
+                let latest = &mut self.early_times[*side as usize];
+                latest[0] = latest[0].max(row.time.unwrap_or(Time::MIN));
+                latest.sort_unstable();
+            }
         }
         self.show_progress();
         Ok(())
@@ -158,7 +170,7 @@ impl<'a> Driver<'a> {
 
     /// Notes that all of an input's records have been pushed.
     pub fn end(&mut self, input: usize) {
-        if self.feeds.len() == 2 {
+        if self.feeds.len() == 2 && !self.ended.contains(&input) {
             self.ended.push(input);
             self.engine.iter_mut().for_each(|(_, engine)| engine.end(Side::BOTH[input]));
         }

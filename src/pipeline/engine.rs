@@ -10,7 +10,7 @@ use crate::io::chunk::{Chunk, Fate, Row};
 use crate::io::kept::{Keep, KeptPair};
 use crate::io::spaces::{Named, SpaceKind, in_space};
 use crate::join::{Joiner, Pair, PairSink};
-use crate::record::{Counts, Flow, Record, Side};
+use crate::record::{Counts, Flow, Record, Side, Time};
 use crate::space::Measure;
 use crate::window::Arena;
 
@@ -38,6 +38,7 @@ pub struct Report {
 pub trait Engine {
     /// Runs the operators over these rows, and sends off every result.
     fn push(&mut self, arrivals: &[Arrival], outlet: &mut Outlet);
+    fn tick(&mut self, side: Side, time: Time);
     fn idle(&mut self, side: Side);
     fn end(&mut self, side: Side);
     fn report(&self) -> Report;
@@ -86,14 +87,18 @@ impl<S: Named> Engine for Operators<S> {
                 }
             } else if let (Fate::Skipped, Some(time)) = (row.fate, row.time) {
                 self.run(&mut batch, outlet);
-                match (&mut self.joiner, &mut self.finder) {
-                    (Some(joiner), _) => joiner.tick(side, time),
-                    (None, finder) => finder.iter_mut().for_each(|finder| finder.tick(time)),
-                }
+                self.tick(side, time);
             }
         }
         self.run(&mut batch, outlet);
         outlet.send(&mut self.results);
+    }
+
+    fn tick(&mut self, side: Side, time: Time) {
+        match (&mut self.joiner, &mut self.finder) {
+            (Some(joiner), _) => joiner.tick(side, time),
+            (None, finder) => finder.iter_mut().for_each(|finder| finder.tick(time)),
+        }
     }
 
     fn idle(&mut self, side: Side) {

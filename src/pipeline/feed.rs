@@ -10,6 +10,9 @@ use crate::io::chunk::{Chunk, Fate, MOST_COMPLAINTS, Tally};
 use crate::io::reader::Schema;
 use crate::job::Input;
 
+/// A pipe fails the run after this many rejections and no good record, if a flag would mend them.
+const ENOUGH_TO_GIVE_UP: u64 = 100;
+
 pub struct Feed<'a> {
     pub input: &'a Input,
     pub deliveries: Receiver<Delivery>,
@@ -17,12 +20,14 @@ pub struct Feed<'a> {
     pub tally: Tally,
     pub has_ended: bool,
     complaints: usize,
+    /// What to say if no record works: the first flaw that a flag would mend.
+    advice: Option<Failure>,
 }
 
 impl<'a> Feed<'a> {
     pub fn new(input: &'a Input, deliveries: Receiver<Delivery>) -> Self {
-        let (schema, tally, has_ended, complaints) = Default::default();
-        Self { input, deliveries, schema, tally, has_ended, complaints }
+        let (schema, tally, has_ended, complaints, advice) = Default::default();
+        Self { input, deliveries, schema, tally, has_ended, complaints, advice }
     }
 
     /// Waits for the next delivery, and returns its records if it has any.
@@ -44,7 +49,10 @@ impl<'a> Feed<'a> {
             Delivery::End(Some(failure)) if !(self.input.is_live && self.tally.times.is_some()) => {
                 return Err(failure.at(source));
             }
-            Delivery::End(_) => self.has_ended = true,
+            Delivery::End(_) => {
+                self.has_ended = true;
+                self.give_up_if_nothing_works()?;
+            }
             Delivery::Failed(failure) => return Err(failure.at(source)),
         }
         Ok(None)
@@ -59,15 +67,21 @@ impl<'a> Feed<'a> {
         chunk.number_from(self.tally.read(None) + 1);
         self.tally.add(&chunk.tally);
 
-        let nothing_works = self.tally.count(None, Fate::Accepted) == 0;
-        if let Some((line, flaw)) =
-            chunk.complaints.iter().find(|(_, flaw)| nothing_works && flaw.needs_flag)
+        if self.advice.is_none()
+            && let Some((line, flaw)) = chunk.complaints.iter().find(|it| it.1.needs_flag)
         {
-            return Err(Failure::Usage(format!(
+            self.advice = Some(Failure::Usage(format!(
                 "{}, line {line}: {}",
                 self.place(sender),
                 flaw.cause
             )));
+        }
+        // A file's chunk is a fair sample; a live one may be a single bad record.
+        if !self.input.is_live
+            || !self.input.source.is_network()
+                && self.tally.count(None, Fate::Rejected) >= ENOUGH_TO_GIVE_UP
+        {
+            self.give_up_if_nothing_works()?;
         }
         for (line, flaw) in &chunk.complaints {
             self.complain(
@@ -76,6 +90,13 @@ impl<'a> Feed<'a> {
             );
         }
         Ok(chunk)
+    }
+
+    fn give_up_if_nothing_works(&self) -> Outcome {
+        self.advice
+            .clone()
+            .filter(|_| self.tally.count(None, Fate::Accepted) == 0)
+            .map_or(Ok(()), Err)
     }
 
     fn place(&self, sender: Option<SocketAddr>) -> String {

@@ -152,7 +152,7 @@ impl<'a> Outlet<'a> {
         let sides = if self.context.job.inputs.len() == 1 { 0..2 } else { input..input + 1 };
         self.headers[sides].fill(names);
         if self.context.job.is_live() {
-            self.write(Vec::new());
+            self.replace_old_output();
         }
     }
 
@@ -241,8 +241,13 @@ impl<'a> Outlet<'a> {
             self.write(format!("{}\n", self.results).into_bytes());
         } else if self.layout.is_none() {
             self.begin(space.unwrap_or(SpaceKind::Plane), &[]);
-            self.write(Vec::new());
+            self.replace_old_output();
         }
+    }
+
+    /// The first parcel empties the output file, even if it brings nothing.
+    fn replace_old_output(&self) {
+        self.write(Vec::new());
     }
 
     fn write(&self, bytes: Vec<u8>) {

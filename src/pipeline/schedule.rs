@@ -6,7 +6,7 @@ use super::driver::Driver;
 use super::engine::Arrival;
 use crate::failure::Outcome;
 use crate::io::chunk::{Chunk, Row};
-use crate::record::{Side, Time};
+use crate::record::{Nanos, Side, Time};
 
 /// How long a silent run waits before it looks at the clock again.
 const HEARTBEAT: Duration = Duration::from_millis(50);
@@ -15,13 +15,51 @@ pub fn run(driver: &mut Driver) -> Outcome {
     let job = driver.job();
     let (live, files): (Vec<usize>, Vec<usize>) =
         (0..job.inputs.len()).partition(|&at| job.inputs[at].is_live);
-    // Beside a live input, a file goes first, as everything in it has already arrived.
-    if job.needs_time() {
-        in_time_order(driver, &files)?;
-    } else {
+    let Some(span) = job.span().filter(|_| !files.is_empty()) else {
+        // Beside a live input, a file goes first, as everything in it has already arrived.
         in_turns(driver, &files)?;
+        return as_they_come(driver, &live, &mut Backlog::default());
+    };
+    let mut chunks = Vec::new();
+    for &input in &files {
+        while let Some(chunk) = driver.next_chunk(input)? {
+            chunks.push((input, chunk));
+        }
     }
-    as_they_come(driver, &live)
+    let mut backlog = Backlog::new(&chunks, span);
+    as_they_come(driver, &live, &mut backlog)?;
+    while backlog.rows.len() > 0 {
+        driver.push(&backlog.rows.by_ref().take(4096).map(|(_, row)| row).collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+/// The rows of whole files by time; among equals, left first, then as written.
+#[derive(Default)]
+struct Backlog<'a> {
+    rows: std::vec::IntoIter<(Time, Arrival<'a>)>,
+    span: Nanos,
+}
+
+impl<'a> Backlog<'a> {
+    fn new(chunks: &'a [(usize, Chunk)], span: Duration) -> Self {
+        let mut rows = Vec::with_capacity(chunks.iter().map(|(_, chunk)| chunk.rows.len()).sum());
+        for (input, chunk) in chunks {
+            rows.extend(
+                chunk.rows.iter().filter_map(|row| Some((row.time?, arrival(*input, chunk, row)))),
+            );
+        }
+        rows.sort_by_key(|(time, arrival)| (*time, arrival.side));
+        Self { rows: rows.into_iter(), span: span.into() }
+    }
+
+    /// Takes out the rows that are early enough to meet a live record, which must not wait for
+    /// them. The rest stay out of the window until the live input has caught up.
+    fn due_before(&mut self, live: &Row) -> impl Iterator<Item = Arrival<'a>> {
+        let is_due = |(time, _): &&(Time, _)| Some(time.minus(self.span)) <= live.time;
+        let due = self.rows.as_slice().iter().take_while(is_due).count();
+        self.rows.by_ref().take(due).map(|(_, row)| row)
+    }
 }
 
 #[inline]
@@ -64,29 +102,7 @@ fn in_turns(driver: &mut Driver, files: &[usize]) -> Outcome {
     Ok(())
 }
 
-/// Reads the files whole, and takes their rows by time; among equals, left first, then as written.
-fn in_time_order(driver: &mut Driver, files: &[usize]) -> Outcome {
-    let mut chunks = Vec::new();
-    for &input in files {
-        while let Some(chunk) = driver.next_chunk(input)? {
-            chunks.push((input, chunk));
-        }
-    }
-    let mut order: Vec<(Time, Arrival)> = Vec::new();
-    for (input, chunk) in &chunks {
-        order.extend(
-            chunk.rows.iter().filter_map(|row| Some((row.time?, arrival(*input, chunk, row)))),
-        );
-    }
-    order.sort_by_key(|(time, arrival)| (*time, arrival.side));
-    for run in order.chunks(4096) {
-        driver.push(&run.iter().map(|(_, arrival)| *arrival).collect::<Vec<_>>())?;
-    }
-    files.iter().for_each(|&input| driver.end(input));
-    Ok(())
-}
-
-fn as_they_come(driver: &mut Driver, live: &[usize]) -> Outcome {
+fn as_they_come(driver: &mut Driver, live: &[usize], backlog: &mut Backlog) -> Outcome {
     let mut open = live.to_vec();
     let mut last_heard = [Instant::now(); 2];
     while !open.is_empty() && !driver.is_done() {
@@ -96,8 +112,12 @@ fn as_they_come(driver: &mut Driver, live: &[usize]) -> Outcome {
                 // In a feed of both sides, a row that names neither says nothing about them.
                 let is_split = driver.job().inputs[input].wanted.side.is_some();
                 let rows = chunk.rows.iter().filter(|row| row.side.is_some() || !is_split);
-                let arrivals: Vec<_> = rows.map(|row| arrival(input, &chunk, row)).collect();
-                arrivals.iter().for_each(|it| last_heard[it.side as usize] = chunk.read_at);
+                let mut arrivals = Vec::with_capacity(chunk.rows.len());
+                for live in rows.map(|row| arrival(input, &chunk, row)) {
+                    last_heard[live.side as usize] = chunk.read_at;
+                    arrivals.extend(backlog.due_before(live.row).map(|it| it as Arrival));
+                    arrivals.push(live);
+                }
                 driver.push(&arrivals)?;
                 now = Some(chunk.read_at);
             } else if driver.has_ended(input) {
@@ -105,10 +125,17 @@ fn as_they_come(driver: &mut Driver, live: &[usize]) -> Outcome {
                 open.retain(|&other| other != input);
             }
         }
+        if backlog.rows.len() == 0 {
+            (0..driver.job().inputs.len())
+                .filter(|it| !live.contains(it))
+                .for_each(|file| driver.end(file));
+        }
         if let Some(patience) = driver.job().idle() {
             // Time spent waiting for a slow reader is not the inputs' silence.
             let now = now.unwrap_or_else(Instant::now);
-            for side in Side::BOTH {
+            let is_live =
+                |side: &Side| live.len() == driver.job().inputs.len() || live == [*side as usize];
+            for side in Side::BOTH.into_iter().filter(is_live).collect::<Vec<_>>() {
                 if now.saturating_duration_since(last_heard[side as usize]) >= patience {
                     driver.idle(side);
                 }

@@ -125,6 +125,9 @@ impl Serialize for Stats {
         }
         map.serialize_entry("pairs", &self.pairs.unwrap_or(0))?;
         map.serialize_entry("matches", &self.matches.unwrap_or(0))?;
+        if self.pairs.and(self.matches).is_some() {
+            map.serialize_entry("matcher_evicted", &self.operators.matcher.evicted)?;
+        }
         map.serialize_entry("region", &self.operators.region)?;
         map.serialize_entry("latency_us", &self.latency)?;
         let cpu = cpu_time::ProcessTime::try_now().ok();

@@ -33,9 +33,11 @@ impl Warnings {
             let needed = counts.lateness_needed;
             if needed > *advised && (is_final || needed >= advised.saturating_mul(2)) {
                 *advised = needed;
+                let or_idle =
+                    job.idle().map_or("", |_| ", or if the input had been silent, a longer --idle");
                 let seconds = needed.as_nanos().div_ceil(1_000_000) as f64 / 1e3;
                 warn(format!(
-                    "{label} records came late, and may have missed results; --lateness {seconds}s would have served"
+                    "{label} records came late, and may have missed results; --lateness {seconds}s would have served{or_idle}"
                 ));
             }
             if counts.outside_extent > 0 && self.given.insert(("extent", label)) {
@@ -70,6 +72,16 @@ impl Warnings {
             warn(format!(
                 "the left times run from {ours}, and the right from {theirs}; if either is misread, as a spreadsheet's day numbers would be, save it as dates or see --time-format"
             ));
+        }
+
+        for (input, counts) in job.inputs.iter().zip(report.sides) {
+            let goes_first = job.is_live() && !input.is_live && job.span().is_none();
+            if goes_first && counts.evicted > 0 && self.given.insert(("file", "")) {
+                warn(format!(
+                    "{} is read first, and does not fit in the window beside the live input's records, so pairs are lost; with no --window, only the file is held",
+                    input.source
+                ));
+            }
         }
 
         let rule =

@@ -17,14 +17,14 @@ use crate::space::Shape;
 type Slot = usize;
 
 #[derive(Clone, Debug)]
-enum Clock {
+enum TimeSource {
     Arrival,
     Field(Slot, TimeFormat),
     /// A date and a time of day.
     Joined([Slot; 2], TimeFormat),
 }
 
-impl Clock {
+impl TimeSource {
     fn slots(&self) -> &[Slot] {
         match self {
             Self::Arrival => &[],
@@ -42,7 +42,7 @@ pub struct Roles {
     pub names: Vec<String>,
     shapes: Vec<Vec<Slot>>,
     ids: Vec<Slot>,
-    clocks: Vec<Clock>,
+    times: Vec<TimeSource>,
     side: Option<Slot>,
     comma: Comma,
     pub wanted: Wanted,
@@ -82,14 +82,14 @@ impl Roles {
             Some(name) => vec![name],
             None => [TIMES, &["acq_date+acq_time"]].concat(),
         };
-        let clock = |name: &str| match name.split_once('+') {
-            _ if name == "@arrival" => Clock::Arrival,
-            Some((date, time)) => Clock::Joined([date, time].map(&mut slot), format(name)),
-            None => Clock::Field(slot(name), format(name)),
+        let source = |name: &str| match name.split_once('+') {
+            _ if name == "@arrival" => TimeSource::Arrival,
+            Some((date, time)) => TimeSource::Joined([date, time].map(&mut slot), format(name)),
+            None => TimeSource::Field(slot(name), format(name)),
         };
-        let clocks = times.into_iter().map(clock).collect();
+        let times = times.into_iter().map(source).collect();
         let side = wanted.side.as_ref().map(|rule| slot(&rule.field));
-        Self { names, shapes, ids, clocks, side, comma, wanted: wanted.clone() }
+        Self { names, shapes, ids, times, side, comma, wanted: wanted.clone() }
     }
 
     /// Keeps only the first choice for each role among the fields that `has` accepts.
@@ -98,8 +98,8 @@ impl Roles {
         self.shapes.dedup_by_key(|slots| slots.len());
         self.ids.retain(|&slot| has(slot));
         self.ids.truncate(1);
-        self.clocks.retain(|clock| clock.slots().iter().all(|&slot| has(slot)));
-        self.clocks.truncate(1);
+        self.times.retain(|source| source.slots().iter().all(|&slot| has(slot)));
+        self.times.truncate(1);
         self.side = self.side.filter(|&slot| has(slot));
     }
 
@@ -109,11 +109,11 @@ impl Roles {
             let header: Vec<_> = header.iter().take(40).map(quoted).collect();
             refuse!("{what}; its fields are {}", header.join(", "))
         };
-        if self.wanted.needs_time && self.clocks.is_empty() {
+        if self.wanted.needs_time && self.times.is_empty() {
             return lacks(self.no_time());
         }
         match (self.wanted.names.get("id"), &self.wanted.side) {
-            (Some(name), _) if self.ids.is_empty() => lacks(self.no_id(name)),
+            (Some(name), _) if self.ids.is_empty() => lacks(no_id(name)),
             (_, Some(rule)) if self.side.is_none() => {
                 lacks(format!("there is no field {} for --side", quoted(&rule.field)))
             }
@@ -123,8 +123,8 @@ impl Roles {
 
     /// Every slot that has a role.
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
-        let clocks = self.clocks.iter().flat_map(Clock::slots);
-        self.shapes.iter().flatten().chain(&self.ids).chain(clocks).chain(&self.side).copied()
+        let times = self.times.iter().flat_map(TimeSource::slots);
+        self.shapes.iter().flatten().chain(&self.ids).chain(times).chain(&self.side).copied()
     }
 
     pub fn coordinate_slots(&self) -> impl Iterator<Item = Slot> {
@@ -145,9 +145,9 @@ impl Roles {
         if self.wanted.keep == Keep::Id {
             parts.push(format!("id: {}", self.id_slot().map_or("row number".into(), &name)));
         }
-        parts.extend(self.clocks.first().map(|clock| match clock {
-            Clock::Arrival => "time: arrival".into(),
-            _ => format!("time: {}", list(clock.slots(), "+")),
+        parts.extend(self.times.first().map(|source| match source {
+            TimeSource::Arrival => "time: arrival".into(),
+            _ => format!("time: {}", list(source.slots(), "+")),
         }));
         parts.join("; ")
     }
@@ -208,7 +208,7 @@ impl Roles {
         if self.wanted.keep == Keep::Id {
             let id = self.ids.iter().find_map(|&slot| cell(slot));
             if let (None, Some(name)) = (id, self.wanted.names.get("id")) {
-                return Err(Flaw::needing_flag(self.no_id(name)));
+                return Err(Flaw::needing_flag(no_id(name)));
             }
             reading.id = id.filter(|id| !id.is_empty());
         }
@@ -289,10 +289,10 @@ impl Roles {
             }
             format.parse(text, self.comma, self.wanted.flag_prefix)
         };
-        let time = self.clocks.iter().find_map(|clock| match clock {
-            Clock::Arrival => Some(Ok(arrival.into())),
-            Clock::Field(slot, format) => Some(parse(format, cell(*slot)?)),
-            Clock::Joined([date, time], format) => {
+        let time = self.times.iter().find_map(|source| match source {
+            TimeSource::Arrival => Some(Ok(arrival.into())),
+            TimeSource::Field(slot, format) => Some(parse(format, cell(*slot)?)),
+            TimeSource::Joined([date, time], format) => {
                 let (date, time) = (cell(*date)?, cell(*time)?);
                 // Saved as a number, the time 0454 loses its leading zeros.
                 let is_number = time.iter().all(u8::is_ascii_digit);
@@ -309,14 +309,14 @@ impl Roles {
     fn no_time(&self) -> String {
         let prefix = self.wanted.flag_prefix;
         match self.wanted.names.get("time") {
-            Some(name) => format!("there is no field {} for {prefix}fields time", quoted(name)),
+            Some(name) => format!("there is no field {} to take the time from", quoted(name)),
             None => format!(
                 "a span needs times, and there is no time field; name one with {prefix}fields time=NAME, or use time=@arrival"
             ),
         }
     }
+}
 
-    fn no_id(&self, name: &str) -> String {
-        format!("there is no field {} for {}fields id", quoted(name), self.wanted.flag_prefix)
-    }
+fn no_id(name: &str) -> String {
+    format!("there is no field {} to take the id from", quoted(name))
 }

@@ -60,9 +60,12 @@ impl HeaderSearch<'_> {
                     found = Some((header, number + 1, uncommented.is_some()));
                 }
             } else if uncommented.is_none() {
-                if found.is_some() {
+                // Under a comment that names a position, a line of mere words is the true header.
+                let has_digits = line.iter().any(u8::is_ascii_digit);
+                if found.as_ref().is_some_and(|(_, _, commented)| has_digits || !commented) {
                     return Ok(table(found));
                 }
+                found = None;
                 if let Some(header) = self.implied_header(&readings)? {
                     return Ok(Opening::Table(header, number));
                 }
@@ -83,7 +86,7 @@ impl HeaderSearch<'_> {
     }
 
     fn cells(&self, line: &[u8], delimiter: u8) -> Vec<String> {
-        let mut splitter = Splitter::new(delimiter, self.newline);
+        let mut splitter = Splitter::new(delimiter, self.newline, 0);
         splitter
             .split(line)
             .iter()
@@ -99,10 +102,8 @@ impl HeaderSearch<'_> {
     fn named_header(&self, readings: &[(u8, Vec<String>)]) -> Outcome<Option<Header>> {
         let mut best: Option<Header> = None;
         for (delimiter, cells) in readings.iter().filter(|_| !self.wanted.names.are_positional()) {
-            // A delimiter that ends every line starts no column.
-            let width = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
-            if best.as_ref().is_none_or(|best| best.names.len() < width) {
-                best = self.header(*delimiter, cells[..width].to_vec())?.or(best);
+            if best.as_ref().is_none_or(|best| best.names.len() < cells.len()) {
+                best = self.header(*delimiter, cells.clone())?.or(best);
             }
         }
         Ok(best)

@@ -75,9 +75,8 @@ fn decode<S: Named>(block: &Block) -> Chunk {
         has_unnumbered: false,
     };
     match &block.codec {
-        _ if block.is_torn => {
-            chunk.reject(block.first_line, "the connection broke within this record".into())
-        }
+        _ if block.is_torn => chunk
+            .reject(block.first_line, "the connection broke off before this row's line end".into()),
         Codec::Json(roles) => json::decode(block, roles, &mut chunk),
         Codec::Delimited(table) => table.decode(block, &mut chunk),
     }

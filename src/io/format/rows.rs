@@ -3,6 +3,9 @@
 use csv_core::{ReadRecordResult, ReaderBuilder, Terminator};
 use memchr::{memchr, memchr2};
 
+use super::lines;
+use crate::io::fields::number;
+
 /// A quote still open after this many lines is a stray, which must not swallow the rest.
 const MOST_LINES_IN_A_ROW: usize = 100;
 
@@ -10,6 +13,8 @@ const MOST_LINES_IN_A_ROW: usize = 100;
 pub struct Splitter {
     delimiter: u8,
     newline: u8,
+    /// How many cells a row has.
+    width: usize,
     /// Only for rows that have quotes, and costly to make.
     quoted: Option<Box<csv_core::Reader>>,
     unquoted: Vec<u8>,
@@ -57,8 +62,8 @@ pub enum RowEnd {
 }
 
 impl Splitter {
-    pub fn new(delimiter: u8, newline: u8) -> Self {
-        Self { delimiter, newline, quoted: None, unquoted: Vec::new(), ends: Vec::new() }
+    pub fn new(delimiter: u8, newline: u8, width: usize) -> Self {
+        Self { delimiter, newline, width, quoted: None, unquoted: Vec::new(), ends: Vec::new() }
     }
 
     /// Finds the end of the first row in `text`, which is whole lines, and is all there is if
@@ -77,9 +82,15 @@ impl Splitter {
         if quotes_pair_up(&text[..first]) {
             return RowEnd::After { bytes: first, lines: 1 };
         }
-        let mut line_ends = memchr::memchr_iter(self.newline, text);
-        let limit = line_ends.nth(MOST_LINES_IN_A_ROW - 1);
-        let mut window = text[..limit.map_or(text.len(), |end| end + 1)].to_vec();
+        let (mut limit, mut end) = (None, 0);
+        for (line, number) in lines(text, self.newline).zip(1..) {
+            end += line.len() + 1;
+            if number == MOST_LINES_IN_A_ROW || self.is_a_row_by_itself(line) {
+                limit = Some(end.min(text.len()));
+                break;
+            }
+        }
+        let mut window = text[..limit.unwrap_or(text.len())].to_vec();
         if window.last() != Some(&self.newline) {
             window.push(self.newline);
         }
@@ -93,6 +104,15 @@ impl Splitter {
             None if limit.is_none() && !is_all => RowEnd::Unknown,
             _ => RowEnd::Unclosed { bytes: first },
         }
+    }
+
+    /// Whether a line is too like a row to be the inside of a cell. Seeing that at once keeps a
+    /// stray quote from holding up a live feed.
+    fn is_a_row_by_itself(&self, line: &[u8]) -> bool {
+        let cells = || line.split(|&byte| byte == self.delimiter);
+        !line.contains(&b'"')
+            && cells().count() == self.width
+            && cells().filter_map(|cell| number::plain(cell.trim_ascii())).nth(1).is_some()
     }
 
     /// How much of `text`, which is whole lines, is whole rows.
@@ -124,7 +144,21 @@ impl Splitter {
     }
 
     fn split_quoted(&mut self, row: &[u8]) -> Cells<'_> {
-        self.read_cells(row, true);
+        if memchr::memmem::find(row, b" \"").is_none() {
+            self.read_cells(row, true);
+        } else {
+            // People type a space between a delimiter and an opening quote.
+            let mut parts: Vec<&[u8]> = row.split(|&byte| byte == b'"').collect();
+            for outside in parts.iter_mut().step_by(2) {
+                let trimmed = outside.trim_ascii_end();
+                *outside = if trimmed.ends_with(&[self.delimiter]) && self.delimiter != b'\t' {
+                    trimmed
+                } else {
+                    outside
+                };
+            }
+            self.read_cells(&parts.join(&b'"'), true);
+        }
         Cells { text: &self.unquoted, ends: &self.ends, gap: 0 }
     }
 

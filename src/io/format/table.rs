@@ -66,7 +66,19 @@ impl Table {
     }
 
     pub fn splitter(&self) -> Splitter {
-        Splitter::new(self.header.delimiter, self.header.newline)
+        Splitter::new(self.header.delimiter, self.header.newline, self.header.names.len())
+    }
+
+    /// A row's cells, with an empty one for each unnamed column that it leaves out.
+    #[inline]
+    pub fn fields<'a>(
+        &'a self,
+        cells: Cells<'a>,
+    ) -> impl Iterator<Item = (&'a (String, bool), &'a [u8])> {
+        self.outputs
+            .iter()
+            .enumerate()
+            .map(move |(at, output)| (output, cells.get(at).unwrap_or_default()))
     }
 
     pub fn comma(&self) -> Comma {
@@ -81,6 +93,9 @@ impl Table {
 
     pub fn decode<S: Named>(&self, block: &Block, chunk: &mut ChunkBuilder<S>) {
         let (mut splitter, width) = (self.splitter(), self.header.names.len());
+        // A delimiter at the end of the header may start a column with no name, or none at all.
+        let named =
+            self.header.names.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
         let mut rows = Rows { rest: &block.bytes, line: block.first_line };
         while let Some((line, row, is_closed)) = rows.next(&mut splitter) {
             if !chunk.admits(line, row) {
@@ -88,8 +103,9 @@ impl Table {
             }
             let cells = splitter.split(row);
             let is_whole = is_closed
-                && (cells.len() == width
-                    || cells.len() > width && cells.iter().skip(width).all(<[u8]>::is_empty));
+                && cells.len() >= named
+                && (cells.len() <= width || cells.iter().skip(width).all(<[u8]>::is_empty))
+                && !row.starts_with(b"# ");
             let cell = |slot: usize| cells.get(self.columns[slot]?);
             match is_whole.then(|| self.roles.read::<S>(cell, block.read_at.1)) {
                 Some(reading) if reading.shape.is_ok() => {

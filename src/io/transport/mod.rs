@@ -23,7 +23,7 @@ pub struct Sender {
 pub enum Packet {
     Bytes(Vec<u8>),
     Closed,
-    /// It was cut off, perhaps within a record.
+    /// It may have been cut off, perhaps within a record.
     Broken,
 }
 

@@ -71,7 +71,7 @@ async fn stay_connected(address: String, once: bool, outbox: Outbox, notify: Not
     for number in 0.. {
         let trouble = match TcpStream::connect(&address).await {
             Ok(socket) => {
-                if relay(socket, Sender { number, address: None }, outbox.clone()).await {
+                if relay(socket, Sender { number, address: None }, once, outbox.clone()).await {
                     (pause, has_warned) = (FIRST_PAUSE, false);
                 }
                 if once {
@@ -102,7 +102,7 @@ async fn accept(listener: TcpListener, once: bool, outbox: Outbox, notify: Notif
             Some(socket) = sockets.next() => match socket {
                 Ok(socket) => {
                     let sender = Sender { number, address: socket.peer_addr().ok() };
-                    senders.spawn(relay(socket, sender, outbox.clone()));
+                    senders.spawn(relay(socket, sender, once, outbox.clone()));
                     has_warned = false;
                 }
                 Err(error) => {
@@ -118,8 +118,9 @@ async fn accept(listener: TcpListener, once: bool, outbox: Outbox, notify: Notif
     }
 }
 
-/// Passes on all that a socket sends, and returns whether that was anything.
-async fn relay(socket: TcpStream, sender: Sender, outbox: Outbox) -> bool {
+/// Passes on all that a socket sends, and returns whether that was anything. A sender that
+/// is killed closes just as one that is done, so a close is trusted only if it `is_expected`.
+async fn relay(socket: TcpStream, sender: Sender, is_expected: bool, outbox: Outbox) -> bool {
     // Without keep-alive the feed still works, so a refusal is no failure.
     _ = SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE));
     let mut has_sent = false;
@@ -130,10 +131,10 @@ async fn relay(socket: TcpStream, sender: Sender, outbox: Outbox) -> bool {
             socket.try_read_buf(&mut bytes).map(|_| bytes)
         });
         let packet = match read {
-            Ok(bytes) if bytes.is_empty() => Packet::Closed,
-            Ok(bytes) => Packet::Bytes(bytes),
+            Ok(bytes) if !bytes.is_empty() => Packet::Bytes(bytes),
+            Ok(_) if is_expected => Packet::Closed,
             Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
-            Err(_) => Packet::Broken,
+            _ => Packet::Broken,
         };
         let is_last = !matches!(packet, Packet::Bytes(_));
         if outbox.send((sender, packet)).await.is_err() || is_last {

@@ -127,7 +127,7 @@ impl Encoder<'_> {
             Kept::Number(number) => self.csv_value(number),
             Kept::Row(table, row) if !self.columns.0[input].is_open => {
                 let (table, cells) = self.rows.read(table, row);
-                for ((_, is_text), cell) in table.outputs.iter().zip(cells.iter()) {
+                for ((_, is_text), cell) in table.fields(cells) {
                     let has_decimal_comma = table.comma() == Comma::Decimal && !is_text;
                     if has_decimal_comma && write_if_number(&mut self.out, cell, Comma::Decimal) {
                         self.out.push(b',');
@@ -185,7 +185,7 @@ fn each_field(record: Kept, rows: &mut RowReader, mut visit: impl FnMut(&str, Fi
         Kept::Json(text) => _ = json::members(text, |name, value| visit(&name, Field::Json(value))),
         Kept::Row(table, row) => {
             let (table, cells) = rows.read(table, row);
-            for ((name, _), cell) in table.outputs.iter().zip(cells.iter()) {
+            for ((name, _), cell) in table.fields(cells) {
                 visit(name, Field::Cell(cell));
             }
         }
@@ -193,13 +193,14 @@ fn each_field(record: Kept, rows: &mut RowReader, mut visit: impl FnMut(&str, Fi
     }
 }
 
-/// Writes a cell and its comma. Text that a spreadsheet would run gets an apostrophe first.
+/// Writes a cell and its comma. Text that a spreadsheet would run gets an apostrophe first;
+/// a signed number or angle can call nothing.
 #[inline]
 fn write_text(out: &mut Vec<u8>, text: &[u8]) {
     let is_formula = match text {
         [b'=' | b'@' | b'\t' | b'\r', ..] => true,
         [b'+' | b'-', rest @ ..] => {
-            !rest.iter().all(|&byte| byte.is_ascii_digit() || byte == b'.')
+            !rest.iter().all(|byte| byte.is_ascii_digit() || b". :".contains(byte))
                 && !number::plain(text).is_some_and(f64::is_finite)
         }
         _ => false,

@@ -71,7 +71,7 @@ impl Encoder<'_> {
             Kept::Row(table, row) => {
                 let (table, cells) = self.rows.read(table, row);
                 out.push(b'{');
-                for ((name, is_text), cell) in table.outputs.iter().zip(cells.iter()) {
+                for ((name, is_text), cell) in table.fields(cells) {
                     write_json(out, name);
                     out.push(b':');
                     if cell.is_empty() {

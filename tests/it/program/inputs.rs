@@ -23,6 +23,7 @@ fn variants() -> Vec<Vec<u8>> {
         "id|x|y|\na|1.5|-2|\né|3|4.25\n",
         "\"id\",\"x\",\"y\",\"note\"\n\"a\",\"1.5\",\"-2\",\"two,\n\"\"lines\"\"\"\né,3,4.25,5'11\"\n",
         "Survey of 2026,,\n,,\n# columns: id, x, y\n\nid,x,y\n\n,,\na,1.5,-2\n# checked\né,3,4.25\n\n",
+        "id, x, y, note,\na, 1.5, -2, \"b, c\",unnamed\n# off,3,4.25,,\né,3,4.25,\n",
         "# id,x,y\na,1.5,-2\né,3,4.25\n",
         "id;x;y\n ;m;m\n--;---;---\na;1.5;-2\nid;x;y\né;3;4.25\n",
         "# from Python\n{\"id\":\"a\",\"x\":1.5,\"y\":-2,\"mag\":NaN}\n{\"id\":\"é\",\"x\":3,\"y\":4.25,\"low\":-Infinity}\n",

@@ -51,13 +51,48 @@ fn a_server_may_close_and_come_back() {
     // The header may be sent again, in another order, or not at all.
     for (text, id) in [
         ("id,x,y\nfirst,1,0\n", "first"),
-        ("y,x,id\n0,1,second", "second"),
+        ("y,x,id\n0,1,second\n", "second"),
         ("0,1,third\n", "third"),
     ] {
         server.accept().unwrap().0.write_all(text.as_bytes()).unwrap();
         assert_eq!(running.next_line(), pair("a", id));
     }
     running.wait().expect(0, &["trying again"]);
+}
+
+#[test]
+fn a_row_that_a_dying_server_leaves_unended_is_rejected() {
+    let (scratch, (server, url)) = (Scratch::with(&[("spot.csv", "x,y\n0,1\n")]), server());
+    let running = scratch.start(&format!("join spot.csv {url} --within 0 --emit ids --limit 1"));
+    for text in ["id,x,y\nfar,0,5\ncut,0,1", "whole,0,1\n"] {
+        server.accept().unwrap().0.write_all(text.as_bytes()).unwrap();
+    }
+    assert_eq!(running.wait().expect(3, &["line 3", "broke off"]).lines, [pair("1", "whole")]);
+}
+
+#[test]
+fn a_bad_first_record_or_a_stray_quote_does_not_stop_a_feed() {
+    let scratch = Scratch::with(&[("spot.csv", "id,x,y,t\nspot,0,0,1\n")]);
+    let mut running = scratch.start("join - spot.csv --within 0 --span 5s --emit ids");
+    running.send("x,y,t,id\n0,0,noon,bad\n");
+    running.await_message("--left-time-format");
+    running.send("0,0,1,\"stray\n0,0,1,good\n");
+    assert_eq!(running.next_line(), pair("good", "spot"));
+    running.finish().expect(3, &["2 rejected"]);
+
+    scratch
+        .pipe("join - spot.csv --within 0 --span 5s", at("a", 0, 0).replace("\"t", "\"u"))
+        .expect(2, &["time=NAME"]);
+}
+
+#[test]
+fn a_file_keeps_pace_with_a_live_inputs_times() {
+    let rows: String = (0..50_000).map(|second| format!("0,0,{second}\n")).collect();
+    let station = format!("x,y,t\n{rows}");
+    let scratch = Scratch::with(&[("station.csv", &station)]);
+    let join = "join station.csv - --within 0 --span 1s --window 20 --count";
+    assert_eq!(scratch.pipe(join, &station).ok(), ["149998"]);
+    scratch.pipe(&join.replace("--span 1s", ""), &station).expect(0, &["does not fit"]);
 }
 
 #[cfg(unix)]

@@ -72,6 +72,14 @@ left.x,left.y,left.=note,right.x,right.y,right.who,right.other_fields,distance,x
     assert_eq!(scratch.read("out.csv"), expected);
 }
 
+#[test]
+fn csv_output_reads_back_with_its_angles() {
+    let scratch = Scratch::with(&[("a.csv", "ra,dec\n01:00:00,-00:01:30\n")]);
+    scratch.run("join a.csv a.csv --within 1mas -o out.csv").ok();
+    let again = "join out.csv a.csv --left-fields ra=left.ra,dec=left.dec --within 1mas --count";
+    assert_eq!(scratch.run(again).ok(), ["1"]);
+}
+
 fn triangles() -> Scratch {
     Scratch::with(&[
         ("shape.csv", "x,y\n0,0\n4,0\n0,3\n"),
