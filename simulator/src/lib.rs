@@ -1,0 +1,14 @@
+//! Seeded workloads for conjunct, and a replay of the two papers behind it.
+//!
+//! The program `conjunct-sim` is the way to use it. The benchmarks share its [`workload`]s and
+//! the constellation paper's own method.
+
+#[doc(hidden)]
+pub mod cli;
+mod generate;
+mod osborn;
+mod porto;
+mod progress;
+mod report;
+mod settings;
+pub mod workload;
