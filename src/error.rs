@@ -19,6 +19,9 @@ pub enum SetupError {
     /// The sliding-window region takes its sample size from the window, and there is none.
     #[error("the sliding-window region needs a count window")]
     RegionNeedsWindow,
+    /// The number of threads is out of range, or they could not be started.
+    #[error("cannot run on {0} threads; the number is from 1 to 1024")]
+    Threads(usize),
     /// A pattern has too few or too many points.
     #[error("a pattern has 2 to 256 points, not {0}")]
     PatternLength(usize),

@@ -32,6 +32,7 @@
 
 mod clock;
 mod constellation;
+mod crew;
 mod error;
 mod index;
 mod join;
@@ -52,7 +53,7 @@ mod job;
 #[cfg(feature = "cli")]
 mod pipeline;
 
-pub use constellation::{Finder, Match, MatchSink, Matcher, Pattern};
+pub use constellation::{Finder, Match, MatchSink, Matcher, Pattern, Sighting};
 pub use error::SetupError;
 pub use join::{Join, Joiner, Pair, PairSink, Region, Retirement};
 pub use record::{Counts, Flow, Record, Side, Time};
@@ -60,5 +61,5 @@ pub use space::{
     Angle, Earth, Flat, Length, Measure, Plane, Shape, ShapeError, Sky, Space, Volume, arcsec,
     degrees, kilometres, metres,
 };
-pub use stream::{Matches, Pairs, Sighting};
+pub use stream::{Matches, Pairs};
 pub use window::{Arena, Evict, Owned, Payloads};

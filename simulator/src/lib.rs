@@ -1,7 +1,6 @@
 //! Seeded workloads for conjunct, and a replay of the two papers behind it.
 //!
-//! The program `conjunct-sim` is the way to use it. The benchmarks share its [`workload`]s and
-//! the constellation paper's own method.
+//! The program `conjunct-sim` is the way to use it. The benchmarks share its [`workload`]s.
 
 #[doc(hidden)]
 pub mod cli;

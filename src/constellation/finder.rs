@@ -1,11 +1,13 @@
 //! The matcher as a state machine.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::RangeInclusive;
 
+use super::Sighting;
+use super::hunt::{self, Anchor, Ground, Hunt};
 use super::query::Query;
-use super::search::{Search, Step};
 use crate::clock::Clock;
+use crate::crew::Crew;
 use crate::record::{Counts, Flow, Record, Time};
 use crate::space::{Measure, Space};
 use crate::window::{Address, Payloads, Window};
@@ -83,9 +85,12 @@ pub struct Finder<S: Space, P> {
     in_time_order: bool,
     window: Window<S, P, 1>,
     counts: Counts,
-    search: Search<S>,
-    /// Under LRU, which points of the scene have been in a match.
-    used: Vec<bool>,
+    crew: Crew,
+    /// The block of records being searched, and one thread's share of it each, in order.
+    anchors: Vec<Anchor>,
+    hunts: Vec<Hunt<S>>,
+    /// Under LRU, the members of the newest record's matches.
+    used: BTreeSet<u64>,
 }
 
 impl<S: Space, P: Payloads> Finder<S, P> {
@@ -94,32 +99,37 @@ impl<S: Space, P: Payloads> Finder<S, P> {
         clock: Clock,
         in_time_order: bool,
         window: Window<S, P, 1>,
+        crew: Crew,
     ) -> Self {
-        let (counts, search, used) = Default::default();
-        Self { query, clock, in_time_order, window, counts, search, used }
+        let hunts = std::iter::repeat_with(Hunt::default).take(crew.size()).collect();
+        let (counts, anchors, used) = Default::default();
+        Self { query, clock, in_time_order, window, counts, crew, anchors, hunts, used }
     }
 
-    /// Takes records from the front of `batch` until it is empty or the sink pauses. After a
-    /// pause, call this again, even if the batch is empty by then.
-    pub fn push(
+    /// Takes records, or a join's pairs, from the front of `batch` until it is empty or the sink
+    /// pauses. After a pause, call this again, even if the batch is empty by then.
+    pub fn push<'a>(
         &mut self,
-        batch: &mut VecDeque<Record<S, P::Input<'_>>>,
+        batch: &mut VecDeque<impl Sighting<S, Payload = P::Input<'a>>>,
         sink: &mut impl MatchSink<S, P::Item>,
     ) -> Flow {
         loop {
-            let flow = match self.search.step(&self.query) {
-                Step::Found { mirrored } => {
-                    self.note_members();
-                    sink.found(self.describe(mirrored))
+            let flow = match self.hunts.iter().position(|hunt| !hunt.is_over()) {
+                Some(first) if self.hunts[first].has_catch() => self.report(first, sink),
+                Some(first) => {
+                    self.hunt();
+                    if self.hunts[first].is_out_of_breath() {
+                        sink.breathe()
+                    } else {
+                        Flow::Continue
+                    }
                 }
-                Step::Breather => sink.breathe(),
-                Step::Done => {
-                    self.touch_members();
-                    let Some(record) = batch.pop_front() else {
-                        self.expire();
+                None => {
+                    self.clear_up();
+                    if batch.is_empty() {
                         return Flow::Continue;
-                    };
-                    self.arrive(record);
+                    }
+                    self.stage(batch);
                     Flow::Continue
                 }
             };
@@ -135,8 +145,7 @@ impl<S: Space, P: Payloads> Finder<S, P> {
         if self.in_time_order { self.clock.advance(time) } else { self.clock.tick(time) }
     }
 
-    /// Promises that no record earlier than `time` is to come, such as by a pair's
-    /// [`watermark`](crate::Pair::watermark).
+    /// Promises that no record earlier than `time` is to come.
     pub fn advance(&mut self, time: Time) {
         self.clock.advance(time);
     }
@@ -151,58 +160,74 @@ impl<S: Space, P: Payloads> Finder<S, P> {
         self.window.bytes()
     }
 
-    #[inline]
-    fn arrive(&mut self, record: Record<S, P::Input<'_>>) {
-        let record = Record { shape: record.shape.centre(), ..record };
-        self.counts.pushed += 1;
-        self.clock.check(record.time, &mut self.counts);
-        self.tick(record.time);
-        self.expire();
-        self.window.make_room(|_, _| self.counts.evicted += 1);
-        self.window.tidy();
-        let store = &mut self.window.stores[0];
-        if self.search.scene.gather(&self.query, store, &record.shape.0, record.time) {
-            self.search.begin(&self.query);
+    /// Admits a block of records. In a strict window, what is held depends on each one's matches,
+    /// so a block is one record.
+    fn stage<'a>(&mut self, batch: &mut VecDeque<impl Sighting<S, Payload = P::Input<'a>>>) {
+        let is_strict = self.window.is_strict();
+        let block =
+            if is_strict { 1 } else { self.crew.block(self.window.held()).min(batch.len()) };
+        self.anchors.clear();
+        for sighting in batch.drain(..block) {
+            self.clock.advance(sighting.watermark());
+            let record = sighting.into_record();
+            self.counts.pushed += 1;
+            self.clock.check(record.time, &mut self.counts);
+            self.tick(record.time);
+            if is_strict {
+                self.window.expire(0, self.earliest_useful(), |_| {});
+                self.window.make_room(|_, _| self.counts.evicted += 1);
+            }
+            let cutoff = self.window.cutoff(self.earliest_useful());
+            self.window.stage(0, Record { shape: record.shape.centre(), ..record }, 0);
+            self.anchors.push(Anchor { seq: self.window.admit(0), cutoff });
         }
-        store.log.stage(record);
-        self.window.admit(0);
+        self.hunts
+            .iter_mut()
+            .zip(self.crew.split(block))
+            .for_each(|(hunt, share)| hunt.begin(share));
     }
 
     #[inline]
-    fn expire(&mut self) {
-        self.window.expire(0, self.clock.watermark().minus(self.query.span), |_| {});
+    fn earliest_useful(&self) -> Time {
+        self.clock.watermark().minus(self.query.span)
     }
 
-    fn describe(&self, mirrored: bool) -> Match<S, &P::Item> {
-        let Search { scene, assignment, .. } = &self.search;
-        let fit = self.query.fit(|from, to| scene.distance(assignment[from], assignment[to]));
-        let log = &self.window.stores[0].log;
-        let distance = S::Distance::from_value;
-        Match {
-            members: assignment.iter().map(|&point| log.record(scene.seq(point))).collect(),
+    /// Lets each thread search on until it has enough matches in hand, or has run for a while.
+    fn hunt(&mut self) {
+        let (index, slots) = self.window.stores[0].searchable();
+        index.prepare(slots, &hunt::probe(&self.query, &slots[self.anchors[0].seq].form));
+        let ground = Ground { query: &self.query, index, slots, anchors: &self.anchors };
+        self.crew.share(true, self.hunts.iter_mut().filter(|hunt| hunt.can_go_on()), |hunt| {
+            hunt.run(&ground)
+        });
+        self.hunts.iter_mut().for_each(|hunt| index.settle(&mut hunt.searcher, slots));
+    }
+
+    fn report(&mut self, hunt: usize, sink: &mut impl MatchSink<S, P::Item>) -> Flow {
+        let Some((members, fit, mirrored)) = self.hunts[hunt].take(self.query.roles()) else {
+            return Flow::Continue;
+        };
+        if self.window.tracks_uses() {
+            self.used.extend(members);
+        }
+        let (log, distance) = (&self.window.stores[0].log, S::Distance::from_value);
+        sink.found(Match {
+            members: members.iter().map(|&seq| log.record(seq)).collect(),
             size: distance(fit.sizes.low.midpoint(fit.sizes.high)),
             size_range: distance(fit.sizes.low)..=distance(fit.sizes.high),
             residual: distance(fit.residual),
             mirrored,
-        }
+        })
     }
 
-    fn note_members(&mut self) {
-        if self.window.tracks_uses() {
-            self.used.resize(self.search.scene.len(), false);
-            self.search.assignment.iter().for_each(|&point| self.used[point as usize] = true);
+    /// After a block: counts the members of its matches as used, in their order of arrival, and
+    /// lets go of what the window no longer holds.
+    fn clear_up(&mut self) {
+        while let Some(seq) = self.used.pop_first() {
+            self.window.touch(Address::new(0, seq));
         }
-    }
-
-    /// Counts the members of the newest record's matches as used, in their order of arrival.
-    #[inline]
-    fn touch_members(&mut self) {
-        if self.used.is_empty() {
-            return;
-        }
-        let used = self.used.drain(..).zip(0..).filter(|&(used, _)| used);
-        let mut seqs: Vec<u64> = used.map(|(_, point)| self.search.scene.seq(point)).collect();
-        seqs.sort_unstable();
-        seqs.into_iter().for_each(|seq| self.window.touch(Address::new(0, seq)));
+        self.window.trim(|_, _| self.counts.evicted += 1);
+        self.window.expire(0, self.earliest_useful(), |_| {});
+        self.window.tidy();
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::query::Interval;
-use crate::index::{Entries, Index, Verdict};
+use crate::index::{Entries, Index, Searcher, Verdict};
 use crate::space::{Bounds, Chart, Vector};
 
 /// Points on a map whose origin is the anchor.
@@ -29,6 +29,7 @@ pub struct LensFinder {
     map: Map,
     shrink: f64,
     index: Index,
+    searcher: Searcher,
 }
 
 impl LensFinder {
@@ -99,7 +100,7 @@ impl LensFinder {
                 min: centre.minus(&reach),
                 max: [centre[0] + reach[0], centre[1] + reach[1]],
             };
-            self.index.search(&self.map, &[lens], |_, point| {
+            self.index.search(&mut self.searcher, &self.map, &[lens], |_, point| {
                 let offset = self.map.0[point as usize].minus(&centre);
                 if offset[0].abs() > reach[0] || offset[1].abs() > reach[1] {
                     return Verdict::WrongPlace;

@@ -2,12 +2,15 @@
 
 mod choices;
 mod finder;
+mod hunt;
 mod lens;
 mod pattern;
 mod query;
 mod scene;
 mod search;
 mod sets;
+mod sieve;
+mod sighting;
 mod solver;
 mod staffing;
 
@@ -17,8 +20,10 @@ use std::time::Duration;
 pub use finder::{Finder, Match, MatchSink};
 pub use pattern::Pattern;
 use query::{Interval, Query, Tolerance};
+pub use sighting::Sighting;
 
 use crate::clock::Clock;
+use crate::crew::Crew;
 use crate::error::{SetupError, check_distance};
 use crate::record::Nanos;
 use crate::space::{LARGEST_COORDINATE, Measure, Space};
@@ -56,6 +61,7 @@ pub struct Matcher<S: Space> {
     limits: Limits,
     lateness: Option<Duration>,
     in_time_order: bool,
+    pub(crate) threads: usize,
 }
 
 impl<S: Space> Matcher<S> {
@@ -72,6 +78,7 @@ impl<S: Space> Matcher<S> {
             limits: Limits::default(),
             lateness: None,
             in_time_order: false,
+            threads: 1,
         }
     }
 
@@ -152,6 +159,13 @@ impl<S: Space> Matcher<S> {
         self
     }
 
+    /// Searches on this many threads, the caller's included; the default is one. The results are
+    /// the same. It takes batches of a few thousand records to keep them busy.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = threads;
+        self
+    }
+
     /// Whether the smallest size is under twice the tolerance, so that any tight clump matches.
     pub fn matches_any_clump(&self) -> bool {
         self.tolerance.is_some_and(|Tolerance { absolute, relative }| {
@@ -183,7 +197,7 @@ impl<S: Space> Matcher<S> {
         );
         let clock = Clock::new(Nanos::or_forever(self.lateness.or(self.limits.span)));
         let window = Window::new(&self.limits, self.pattern.points())?;
-        Ok(Finder::new(query, clock, self.in_time_order, window))
+        Ok(Finder::new(query, clock, self.in_time_order, window, Crew::new(self.threads)?))
     }
 
     fn checked_sizes(&self) -> Result<Interval, SetupError> {

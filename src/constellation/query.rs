@@ -48,8 +48,8 @@ pub struct Edge {
     /// The least and the greatest distance at size 1, before the absolute tolerance.
     pub per_size: Interval,
     /// Their reciprocals, swapped.
-    per_distance: Interval,
-    absolute: f64,
+    pub per_distance: Interval,
+    pub absolute: f64,
 }
 
 impl Edge {

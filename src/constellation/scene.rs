@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use super::lens::LensFinder;
 use super::query::{Interval, Query};
-use crate::index::Verdict;
 use crate::record::{Nanos, Time};
-use crate::space::{Bounds, Space, Vector};
-use crate::window::{Payloads, Store};
+use crate::space::{Space, Vector};
+use crate::window::Slots;
 
 /// A ring of more records than this is searched through a map, not scanned.
 const LONGEST_SCAN: usize = 192;
@@ -29,61 +28,43 @@ pub struct Scene<S: Space> {
     radii: Vec<f64>,
     positions: Vec<S::Vector>,
     lenses: LensFinder,
-    found: Vec<(f64, u64)>,
+    sorted: Vec<(f64, u64)>,
 }
 
 impl<S: Space> Default for Scene<S> {
     fn default() -> Self {
-        let (members, radii, positions, lenses, found) = Default::default();
-        Self { members, radii, positions, lenses, found }
+        let (members, radii, positions, lenses, sorted) = Default::default();
+        Self { members, radii, positions, lenses, sorted }
     }
 }
 
 impl<S: Space> Scene<S> {
-    /// Gathers the neighbours of a point that will be stored next. Returns false, and leaves the
-    /// scene unusable, if they are too few for a match.
+    /// Sets the scene for an anchor, from the numbers of its neighbours, which may repeat. Returns
+    /// false, and leaves the scene unusable, if they are too few for a match.
     #[inline]
-    pub fn gather<P: Payloads>(
+    pub fn set(
         &mut self,
         query: &Query<S>,
-        store: &mut Store<S, P>,
-        form: &S::Form,
-        time: Time,
+        slots: &Slots<S>,
+        anchor: u64,
+        neighbours: impl Iterator<Item = u64>,
     ) -> bool {
-        let centre = S::position(form);
-        let chords = Self::chords_squared(query.distances);
-        self.found.clear();
-        store.search(&[Bounds::at(centre).grown(query.distances.high)], |_, seq, held| {
-            if !chords.contains(S::position(&held.form).chord_squared(&centre)) {
-                Verdict::WrongPlace
-            } else if time.apart_from(held.time) > query.span {
-                Verdict::Miss
-            } else {
-                self.found.push((0.0, seq));
-                Verdict::Hit
-            }
-        });
-        if self.found.len() + 1 < query.roles() {
-            return false;
-        }
-
-        for (radius, seq) in &mut self.found {
-            *radius = S::point_distance(form, &store.log.slot(*seq).form);
-        }
+        let form = &slots[anchor].form;
+        self.sorted.clear();
+        self.sorted.extend(neighbours.map(|seq| (S::point_distance(form, &slots[seq].form), seq)));
         // Distances are not negative, so their bits sort as they do.
-        self.found.sort_unstable_by_key(|&(radius, seq)| (radius.to_bits(), seq));
-        self.found.dedup();
+        self.sorted.sort_unstable_by_key(|&(radius, seq)| {
+            u128::from(radius.to_bits()) << 64 | u128::from(seq)
+        });
+        self.sorted.dedup();
+
+        let member = |seq| Member { form: slots[seq].form, time: slots[seq].time, seq };
         self.members.clear();
+        self.members.extend(self.sorted.iter().map(|&(_, seq)| seq).chain([anchor]).map(member));
         self.radii.clear();
+        self.radii.extend(self.sorted.iter().map(|&(radius, _)| radius));
         self.positions.clear();
-        for &(radius, seq) in &self.found {
-            let held = store.log.slot(seq);
-            self.members.push(Member { form: held.form, time: held.time, seq });
-            self.radii.push(radius);
-            self.positions.push(S::position(&held.form));
-        }
-        self.members.push(Member { form: *form, time, seq: store.log.head() });
-        self.positions.push(centre);
+        self.positions.extend(self.members.iter().map(|member| S::position(&member.form)));
         self.lenses.forget();
         self.members.len() >= query.roles()
     }
@@ -180,8 +161,9 @@ impl<S: Space> Scene<S> {
         self.lenses.find(chords(from_anchor), partner, chords(from_partner), found)
     }
 
+    /// Covers the squared chord of any two points that are one of these distances apart.
     #[inline]
-    fn chords_squared(distances: Interval) -> Interval {
+    pub fn chords_squared(distances: Interval) -> Interval {
         let least = S::least_chord(if distances.low > 0.0 { distances.low } else { 0.0 });
         Interval { low: least * least, high: distances.high * distances.high }
     }

@@ -12,11 +12,15 @@ use super::pattern::Hand;
 use super::query::{Interval, Opening, Query};
 use super::scene::{Point, Scene};
 use super::sets::Sets;
+use super::sieve::Sieve;
 use super::solver::{Solver, Terms};
 use crate::space::Space;
 
 /// How many starts are tried between chances to stop.
-const STINT: u32 = 1 << 14;
+const STINT: u32 = 1 << 16;
+
+/// In a scene of no more points than this, the sieve tries every partner in one go.
+const FEW: usize = 16;
 
 pub enum Step {
     /// A match, whose assignment the search now holds.
@@ -35,7 +39,9 @@ pub struct Search<S: Space> {
     pub assignment: Vec<Point>,
     untried_anchors: Range<usize>,
     anchor: usize,
-    untried_partners: Range<Point>,
+    /// The partners for this role of the anchor that passed the sieve, the next one last.
+    untried_partners: Vec<Point>,
+    sieve: Sieve,
     /// The partner whose sets are being listed.
     partner: Option<Point>,
     sets: Sets,
@@ -47,6 +53,8 @@ impl<S: Space> Search<S> {
     /// Starts on a freshly gathered scene.
     pub fn begin(&mut self, query: &Query<S>) {
         self.untried_anchors = 0..query.roles();
+        self.sieve.load(&self.scene);
+        self.effort += self.scene.len() as u32;
     }
 
     #[inline]
@@ -59,18 +67,24 @@ impl<S: Space> Search<S> {
             let opening = &query.openings[self.anchor];
             let partner = if let Some(partner) = self.partner.take() {
                 self.sets.next(query, &self.scene).then_some(partner)
-            } else if let Some(partner) = self.untried_partners.next() {
+            } else if let Some(partner) = self.untried_partners.pop() {
                 let found = self.sets.choices.open(query, &mut self.scene, opening, partner, None)
                     && self.sets.first(query, &self.scene);
                 found.then_some(partner)
             } else if let Some(anchor) = self.untried_anchors.next() {
                 self.anchor = anchor;
-                self.untried_partners = self.partners(query, &query.openings[anchor]);
+                let opening = &query.openings[anchor];
+                if opening.is_needed {
+                    let partners = self.partners(query, opening);
+                    self.effort += partners.len() as u32 / 4;
+                    self.sieve.pass(query, opening, partners, &mut self.untried_partners);
+                    self.untried_partners.reverse();
+                }
                 None
             } else {
                 return Step::Done;
             };
-            self.effort += 1;
+            self.effort += 4;
             self.partner = partner;
             if let Some(mirrored) = partner.and_then(|partner| self.claim(query, partner)) {
                 return Step::Found { mirrored };
@@ -80,8 +94,8 @@ impl<S: Space> Search<S> {
 
     #[inline]
     fn partners(&self, query: &Query<S>, opening: &Opening) -> Range<Point> {
-        if !opening.is_needed {
-            return 0..0;
+        if self.scene.len() <= FEW {
+            return 0..self.scene.anchor();
         }
         // The n nearest roles need n neighbours within their reach, which rules out small sizes.
         let mut sizes = query.sizes;

@@ -57,7 +57,7 @@ pub fn mark([x, y, z]: Steps, hash: u64) -> Mark {
 
 /// Shows `visit` the hash of each cell between two positions, with the least and greatest mark
 /// that lies between them there. Returns false instead if there are more than `most` cells.
-#[inline]
+#[inline(always)]
 pub fn sweep<V: Vector>(
     low: Steps,
     high: Steps,
@@ -65,14 +65,16 @@ pub fn sweep<V: Vector>(
     mut visit: impl FnMut(u64, Mark, Mark),
 ) -> bool {
     let (first, last) = (cell(low), cell(high));
-    let beyond = [0, 1, 2].map(|axis| last[axis].abs_diff(first[axis]));
-    let all = beyond[0] | beyond[1] | beyond[2];
-    if all == 0 {
+    if (first[0] ^ last[0]) | (first[1] ^ last[1]) | (first[2] ^ last[2]) == 0 {
         let hash = hash(first);
         visit(hash, mark(low, hash), mark(high, hash));
         return true;
     }
-    if all > 1 && beyond.iter().fold(1u64, |cells, more| cells.saturating_mul(more + 1)) > most {
+    let beyond = [0, 1, 2].map(|axis| last[axis].wrapping_sub(first[axis]) as u64);
+    if beyond[0] | beyond[1] | beyond[2] > 1
+        && beyond.iter().fold(1u64, |cells, more| cells.saturating_mul(more.saturating_add(1)))
+            > most
+    {
         return false;
     }
     let mut at = first;

@@ -13,7 +13,7 @@ const GROUP: usize = 64;
 
 /// A grid for the entries of one range of sizes. Each is filed under its lower corner.
 #[derive(Debug)]
-struct Tier {
+pub struct Tier {
     plan: TierPlan,
     grid: Grid,
     /// How far any entry here extends from its lower corner.
@@ -184,21 +184,29 @@ impl Layout {
         Filing { link, bucket: self.table.prefetch(hash), mark: mark(steps, hash) }
     }
 
-    /// Lists, and starts loading, every cell that could hold the lower corner of an entry that
-    /// touches `probe`. Returns false instead if scanning the log would be quicker.
+    /// The tiers from the first to the last that has entries in the log.
     #[inline]
+    pub fn tiers_in_use(&self, range: &Range<u64>) -> &[Tier] {
+        let is_in_use = |tier: &Tier| tier.newest > self.gone(range);
+        let end = self.tiers.iter().rposition(is_in_use).map_or(0, |last| last + 1);
+        &self.tiers[self.tiers.iter().position(is_in_use).unwrap_or(0)..end]
+    }
+}
+
+impl Tier {
+    /// Lists, and starts loading, every cell that could hold the lower corner of an entry that
+    /// touches `probe`. Returns false instead if they are more than `most_cells`.
+    #[inline(always)]
     pub fn sweep<V: Vector>(
         &self,
         probe: &Bounds<V>,
-        range: &Range<u64>,
+        table: &Table,
+        most_cells: u64,
         mut list: impl FnMut(Lookup),
     ) -> bool {
-        let (gone, most_cells) = (self.gone(range), (range.end - range.start).max(64));
-        self.tiers.iter().filter(|tier| tier.newest > gone).all(|tier| {
-            let low = tier.grid.steps(&V::from_fn(|axis| probe.min[axis] - tier.overhang));
-            sweep::<V>(low, tier.grid.steps(&probe.max), most_cells, |hash, least, greatest| {
-                list(Lookup { bucket: self.table.prefetch(hash), least, greatest });
-            })
+        let low = self.grid.steps(&V::from_fn(|axis| probe.min[axis] - self.overhang));
+        sweep::<V>(low, self.grid.steps(&probe.max), most_cells, |hash, least, greatest| {
+            list(Lookup { bucket: table.prefetch(hash), least, greatest });
         })
     }
 }

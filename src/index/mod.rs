@@ -15,24 +15,19 @@
 mod grid;
 mod layout;
 mod plan;
+mod searcher;
 mod table;
 
 use std::ops::Range;
 
 use crate::space::{Bounds, Vector};
 use layout::Layout;
-use table::{Link, Lookup};
+pub use searcher::Searcher;
 
 /// A log this short is scanned.
 const SCAN_LIMIT: u64 = 8;
 const MOST_LAYOUTS: usize = 6;
-/// Steps that a probe may take, in all and for each hit, before it runs up debt.
-const FREE_STEPS: (u64, u64) = (6, 4);
 const MOST_PATIENCE: u32 = 6;
-/// About as many cache lines as can be asked for before the first is pushed out again.
-const MOST_IN_FLIGHT: usize = 512;
-/// A search takes on no more probes once it has this many hits.
-const ENOUGH_HITS: u64 = 1 << 14;
 
 /// The log that an index looks into.
 pub trait Entries<V> {
@@ -56,68 +51,30 @@ pub enum Verdict {
     WrongPlace,
 }
 
-/// What it took to serve some probes.
-struct Work {
-    probes: usize,
-    /// Buckets read and entries offered.
-    steps: u64,
-    hits: u64,
-}
-
+/// It is [prepared](Self::prepare), then read by any number of [`Searcher`]s, and then each of
+/// them [settles](Self::settle) with it.
 #[derive(Debug, Default)]
 pub struct Index {
     /// Finest first.
     layouts: Vec<Layout>,
-    debt: u64,
     /// How often the allowed debt has doubled because new plans changed nothing: some data is
     /// just hard.
     patience: u32,
-    /// Work in flight, each item with the number of its probe.
-    lookups: Vec<(u32, Lookup)>,
-    leads: Vec<(u32, Link)>,
 }
 
 impl Index {
-    /// Offers `judge` every entry whose bounds touch a probe, with the probe's number, among
-    /// others that do not or are dead. Probes are served in order. The order of one probe's
-    /// entries is arbitrary, and an entry may come twice.
-    ///
-    /// Returns how many probes were served: at least one, and all unless hits are plentiful.
-    /// Memory is slow to answer but takes many questions at once, so each stage runs for many
-    /// probes and asks for what the next stage will need.
+    /// All three steps for one searcher.
     #[inline]
     pub fn search<V: Vector>(
         &mut self,
+        searcher: &mut Searcher,
         entries: &impl Entries<V>,
         probes: &[Bounds<V>],
-        mut judge: impl FnMut(usize, u64) -> Verdict,
+        judge: impl FnMut(usize, u64) -> Verdict,
     ) -> usize {
-        let range = entries.range();
-        let len = range.end - range.start;
-        let Some(first) = probes.first().filter(|_| len > 0) else { return probes.len() };
-        if len > SCAN_LIMIT && first.extent().is_finite() {
-            self.prepare(entries, first.extent());
-        }
-        let (mut served, mut hits) = (0, 0);
-        while served < probes.len() && hits < ENOUGH_HITS {
-            let start = served;
-            let chosen = self.choose(probes[start].extent());
-            let listed = self.list_lookups(chosen, &range, &probes[start..]);
-            let work = if listed > 0 {
-                self.follow(chosen, entries, listed, |at, seq| judge(start + at, seq))
-            } else {
-                let found = range.clone().filter(|&seq| judge(start, seq) == Verdict::Hit);
-                Work { probes: 1, steps: len, hits: found.count() as u64 }
-            };
-            served += work.probes;
-            hits += work.hits;
-
-            let free = FREE_STEPS.0 * work.probes as u64 + FREE_STEPS.1 * work.hits;
-            self.debt = (self.debt + work.steps).saturating_sub(free);
-            if self.debt > (4 * len + 4096) << self.patience {
-                self.retune(entries, probes[served - 1].extent());
-            }
-        }
+        probes.first().inspect(|probe| self.prepare(entries, probe));
+        let served = searcher.search(self, entries, probes, judge);
+        self.settle(searcher, entries);
         served
     }
 
@@ -125,10 +82,13 @@ impl Index {
         self.layouts.iter().map(Layout::bytes).sum()
     }
 
-    /// Brings the layouts up to date with the log.
+    /// Brings the layouts up to date with the log, for probes like this one.
     #[inline]
-    fn prepare<V: Vector>(&mut self, entries: &impl Entries<V>, probe_extent: f64) {
-        let range = entries.range();
+    pub fn prepare<V: Vector>(&mut self, entries: &impl Entries<V>, probe: &Bounds<V>) {
+        let (range, probe_extent) = (entries.range(), probe.extent());
+        if range.end - range.start <= SCAN_LIMIT || probe_extent.is_infinite() {
+            return;
+        }
         if self.layouts.len() != 1 || !self.layouts[0].has_room_for(&range) {
             self.layouts.retain(|layout| !layout.is_neglected(&range));
             for layout in self.layouts.iter_mut().filter(|layout| !layout.has_room_for(&range)) {
@@ -150,76 +110,25 @@ impl Index {
         self.layouts[..coarsest].iter().position(suits).unwrap_or(coarsest)
     }
 
-    /// The first stage: lists the cells to look in, for as many of the probes as suit one layout.
-    /// Returns their number, which is zero if the first is better served by a scan.
+    /// Learns from a searcher which layouts are of use, and whether a new one is due.
     #[inline]
-    fn list_lookups<V: Vector>(
-        &mut self,
-        chosen: usize,
-        range: &Range<u64>,
-        probes: &[Bounds<V>],
-    ) -> usize {
-        self.lookups.clear();
-        let Some(layout) = self.layouts.get(chosen).filter(|layout| layout.covers(range)) else {
-            return 0;
-        };
-        for (number, probe) in probes.iter().enumerate() {
-            let listed = self.lookups.len();
-            if listed >= MOST_IN_FLIGHT
-                || self.layouts.len() > 1 && self.choose(probe.extent()) != chosen
-                || !layout.sweep(probe, range, |lookup| self.lookups.push((number as u32, lookup)))
-            {
-                self.lookups.truncate(listed);
-                return number;
-            }
+    pub fn settle<V: Vector>(&mut self, searcher: &mut Searcher, entries: &impl Entries<V>) {
+        let used = std::mem::take(&mut searcher.used);
+        let layouts = self.layouts.iter_mut().enumerate();
+        layouts.filter(|(at, _)| used >> at & 1 == 1).for_each(|(_, layout)| layout.note_use());
+        if let Some(extent) = searcher.culprit.take().filter(|extent| extent.is_finite()) {
+            self.retune(entries, extent);
         }
-        probes.len()
     }
 
-    /// The second and third stages: reads the cells of the `listed` probes, then offers what they
-    /// lead to. It stops after a probe that brings the leads to more than can be in flight.
+    /// The wasted steps that are worth a new plan.
     #[inline]
-    fn follow<V>(
-        &mut self,
-        chosen: usize,
-        entries: &impl Entries<V>,
-        listed: usize,
-        mut judge: impl FnMut(usize, u64) -> Verdict,
-    ) -> Work {
-        let (layout, range) = (&mut self.layouts[chosen], entries.range());
-        layout.note_use();
-        let gone = layout.gone(&range);
-        let mut work = Work { probes: listed, steps: 0, hits: 0 };
-        self.leads.clear();
-        for &(probe, lookup) in &self.lookups {
-            if probe as usize >= work.probes {
-                break;
-            }
-            work.steps += layout.table().find(lookup, gone, |link| {
-                entries.prefetch(layout.seq(link));
-                self.leads.push((probe, link));
-            });
-            if self.leads.len() > MOST_IN_FLIGHT {
-                work.probes = probe as usize + 1;
-            }
-        }
-        for &(probe, mut link) in &self.leads {
-            while link > gone {
-                let verdict = judge(probe as usize, layout.seq(link));
-                work.steps += 1;
-                work.hits += u64::from(verdict == Verdict::Hit);
-                link = if verdict == Verdict::WrongPlace { 0 } else { layout.older_twin(link) };
-            }
-        }
-        work
+    fn debt_limit(&self, len: u64) -> u64 {
+        (4 * len + 4096) << self.patience
     }
 
     #[cold]
     fn retune<V: Vector>(&mut self, entries: &impl Entries<V>, extent: f64) {
-        self.debt = 0;
-        if extent.is_infinite() {
-            return;
-        }
         let mut planned = Layout::plan(entries, extent);
         if self.layouts.get(self.choose(extent)).is_some_and(|used| used.resembles(&planned)) {
             self.patience = (self.patience + 1).min(MOST_PATIENCE);

@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use bytemuck::cast;
+use fearless_simd::prelude::*;
+use fearless_simd::{u8x32, u32x8};
 use prefetch_index::prefetch_index;
-use wide::{u8x32, u32x8};
 
 use super::grid::Mark;
 
@@ -87,23 +87,24 @@ impl Table {
     }
 
     /// Shows `found` each entry that answers a lookup. Returns the number of buckets read.
-    #[inline]
-    pub fn find(
+    #[inline(always)]
+    pub fn find<S: Simd>(
         &self,
+        simd: S,
         Lookup { bucket, least, greatest }: Lookup,
         gone: Link,
         mut found: impl FnMut(Link),
     ) -> u64 {
-        let splat = |mark| cast::<_, u8x32>(u32x8::splat(u32::from_ne_bytes(mark)));
-        let (least, greatest) = (splat(least), splat(greatest));
+        let least: u8x32<S> = u32x8::splat(simd, u32::from_ne_bytes(least)).bitcast();
+        let greatest: u8x32<S> = u32x8::splat(simd, u32::from_ne_bytes(greatest)).bitcast();
         let mut bucket = &self.buckets[bucket as usize];
         let mut read = 0;
         loop {
             read += 1;
-            let marks: u8x32 = cast(bucket.marks);
+            let marks = u8x32::from_slice(simd, bucket.marks.as_flattened());
             let outside = least.saturating_sub(marks) | marks.saturating_sub(greatest);
-            let inside = cast::<_, u32x8>(outside).simd_eq(u32x8::ZERO);
-            let live = u32x8::from_array(bucket.links).simd_gt(u32x8::splat(gone));
+            let inside = outside.bitcast::<u32x8<S>>().simd_eq(0);
+            let live = u32x8::from_slice(simd, &bucket.links).simd_gt(gone);
             let mut lanes = (inside & live).to_bitmask() & ((1 << LANES) - 1);
             while lanes != 0 {
                 found(bucket.links[lanes.trailing_zeros() as usize & LANES]);

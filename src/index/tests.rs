@@ -45,12 +45,13 @@ fn waste(
     const ROUNDS: usize = 60_000;
     let rng = &mut Pcg64::seed_from_u64(7);
     let (mut index, mut log, mut misses) = (Index::default(), Log::default(), 0);
+    let searcher = &mut Searcher::default();
     for round in 0..ROUNDS {
         log.rects.push(entry(rng, round as f64));
         log.tail = log.rects.len().saturating_sub(window);
         let probe = probe(rng, round as f64);
         let mut found = Vec::new();
-        index.search(&log, &[probe], |_, seq| {
+        index.search(searcher, &log, &[probe], |_, seq| {
             if touch(&log.rects[seq as usize], &probe) {
                 found.push(seq);
                 Verdict::Hit

@@ -188,6 +188,11 @@ impl Job {
         self.shared.output.threads.map_or_else(cores, usize::from)
     }
 
+    /// Decoding a record costs about twice as much as joining it, so it gets most of the threads.
+    pub fn join_threads(&self) -> usize {
+        self.threads().div_ceil(3)
+    }
+
     /// Whether an operator would keep everything that a live input ever sends.
     pub fn grows_without_bound(&self) -> bool {
         self.is_live() && self.shared.window.window.is_none() && self.shared.window.span.is_none()

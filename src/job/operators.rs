@@ -26,7 +26,7 @@ impl Job {
             return Ok(None);
         }
         let (window, sides) = (&self.shared.window, &self.sides);
-        let mut join = Join::new(S::default()).region(self.region()?);
+        let mut join = Join::new(S::default()).region(self.region()?).threads(self.join_threads());
         if let Some(within) = self.pairing.within {
             join = join.within(measure::<S>(within, "--within")?);
         }
@@ -85,7 +85,7 @@ impl Job {
                 matcher = matcher.stretch_between(a, b, factor);
             }
         }
-        let matcher = self.limit(matcher);
+        let matcher = self.limit(matcher).threads(self.threads());
         let window_flag =
             if self.downstream.match_window.is_some() { "--match-window" } else { "--window" };
         let finder = matcher
@@ -173,6 +173,7 @@ fn blame(error: SetupError, distance_flag: &str, window_flag: &str) -> Failure {
         SetupError::WindowTooSmall { .. } | SetupError::RegionNeedsWindow => window_flag,
         SetupError::PatternLength(_) | SetupError::PatternAtOnePlace => "--pattern",
         SetupError::NoTolerance | SetupError::RelativeTolerance(_) => "--tolerance",
+        SetupError::Threads(_) => "--threads",
         SetupError::SizeRange { .. } => "--size",
         SetupError::Stretch(_) | SetupError::StretchPoints(_) => "--stretch",
     };

@@ -239,7 +239,7 @@ pub struct OutputOptions {
     /// Print only warnings and errors on stderr
     #[arg(short, long)]
     pub quiet: bool,
-    /// Threads for decoding and encoding [default: one a core]
+    /// Threads to work on [default: one a core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
 }

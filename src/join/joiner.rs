@@ -1,21 +1,17 @@
 //! The join as a state machine.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
 use super::Join;
 use super::clocks::Clocks;
 use super::pair::{Circumstances, Pair, PairSink, Retirement};
-use super::partners::Partners;
+use super::partners::{self, Partners};
 use super::region::Gate;
+use crate::crew::Crew;
 use crate::error::{SetupError, check_distance};
 use crate::record::{Counts, Flow, Nanos, Record, Side, Time};
-use crate::space::{Reach, Shape, Space};
+use crate::space::{Shape, Space};
 use crate::window::{Address, Payloads, Window};
-
-/// The most records that are searched for at once. A small window gets smaller blocks, or most
-/// of what a search found would be gone, or yet to come, when its turn arrived.
-const BLOCK: RangeInclusive<usize> = 8..=256;
 
 /// A record that has left its batch, and awaits its turn.
 #[derive(Clone, Copy, Debug)]
@@ -52,13 +48,13 @@ struct Turn {
 /// ```
 #[derive(Debug)]
 pub struct Joiner<S: Space, P> {
-    reach: Reach,
     span: Nanos,
     /// Whether anything depends on the records' times.
     timed: bool,
     clocks: Clocks,
     gate: Gate<S>,
     window: Window<S, P, 2>,
+    crew: Crew,
     counts: [Counts; 2],
     turns: Vec<Turn>,
     turns_taken: usize,
@@ -74,8 +70,8 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
     pub(super) fn new(join: &Join<S>) -> Result<Self, SetupError> {
         let reach = S::reach(check_distance(join.within)?);
         let lateness = join.lateness.map(|lateness| lateness.or(join.limits.span));
+        let crew = Crew::new(join.threads)?;
         Ok(Self {
-            reach,
             span: Nanos::or_forever(join.limits.span),
             timed: join.in_time_order || lateness != [None; 2],
             clocks: Clocks::new(lateness.map(Nanos::or_forever), join.in_time_order),
@@ -84,7 +80,9 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             counts: Default::default(),
             turns: Vec::new(),
             turns_taken: 0,
-            partners: [Partners::new(), Partners::new()],
+            partners: [(); 2]
+                .map(|()| Partners::new(reach, Nanos::or_forever(join.limits.span), &crew)),
+            crew,
             newest: (Side::Left, 0),
             owed: Vec::new(),
         })
@@ -101,6 +99,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             if self.take_turns(sink) == Flow::Pause {
                 return Flow::Pause;
             }
+            self.window.trim(|input, gone| evict(&mut self.counts, sink, input, gone));
             self.expire(sink);
             self.window.tidy();
             if batch.is_empty() {
@@ -166,21 +165,30 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
     /// Moves a block of records into the logs, where they can be searched for together.
     #[inline]
     fn stage(&mut self, batch: &mut VecDeque<(Side, Record<S, P::Input<'_>>)>) {
-        let block = (self.window.held() / 4).clamp(*BLOCK.start(), *BLOCK.end()).min(batch.len());
+        let block = self.crew.block(self.window.held()).min(batch.len());
         self.turns.clear();
         self.turns_taken = 0;
-        self.partners.iter_mut().for_each(Partners::clear);
+        for (partners, store) in self.partners.iter_mut().zip(&self.window.stores) {
+            partners.begin(store.log.end());
+        }
+        let mut staged = 0;
         for (side, record) in batch.drain(..block) {
             let (own, form, time) = (side as usize, &record.shape.0, record.time);
             self.counts[own].pushed += 1;
             let is_pruned = !self.gate.admits(side, form, &mut self.counts[own]);
             self.turns.push(Turn { side, time, is_pruned });
             if !is_pruned {
-                let others = self.window.stores[side.other() as usize].log.end();
-                self.partners[own].seek(S::bounds(form).grown(self.reach.margin), others);
-                self.window.stores[own].log.stage(record);
+                self.partners[own].seek(form, self.window.stores[side.other() as usize].log.end());
+                self.window.stage(own, record, staged);
+                staged += 1;
             }
         }
+        let [left, right] = &mut self.window.stores;
+        partners::search_ahead(
+            &mut self.partners,
+            [left.searchable(), right.searchable()],
+            &self.crew,
+        );
     }
 
     #[inline]
@@ -200,21 +208,24 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         if self.timed {
             self.clocks.check(turn.side, turn.time, &mut self.counts[own]);
             self.clocks.tick(turn.side, turn.time);
+        }
+        if self.window.is_strict() {
             self.expire(sink);
+            if !turn.is_pruned {
+                self.window.make_room(|input, gone| evict(&mut self.counts, sink, input, gone));
+            }
         }
         if turn.is_pruned {
             return;
         }
-        self.window.make_room(|input, gone| {
-            self.counts[input].evicted += 1;
-            sink.retire(Side::BOTH[input], gone, Retirement::Evicted);
-        });
-
-        let [left, right] = &mut self.window.stores;
-        let (ours, theirs) = if turn.side == Side::Left { (left, right) } else { (right, left) };
-        self.partners[own].next(ours, theirs, &self.reach, self.span, &mut self.owed);
-        if self.window.tracks_uses() {
-            self.owed.iter().rev().for_each(|&seq| self.window.touch(Address::new(other, seq)));
+        if self.partners[own].next_may_have_some() {
+            let cutoff = self.window.cutoff(self.clocks.watermark(turn.side).minus(self.span));
+            let [left, right] = &mut self.window.stores;
+            let (ours, theirs) = if own == 0 { (left, right) } else { (right, left) };
+            self.partners[own].list(ours.log.slots(), theirs, cutoff, &mut self.owed);
+            if self.window.tracks_uses() {
+                self.owed.iter().rev().for_each(|&seq| self.window.touch(Address::new(other, seq)));
+            }
         }
         self.newest = (turn.side, self.window.admit(own));
     }
@@ -252,4 +263,15 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             }
         }
     }
+}
+
+#[inline]
+fn evict<S: Space, T: ?Sized>(
+    counts: &mut [Counts; 2],
+    sink: &mut impl PairSink<S, T>,
+    input: usize,
+    gone: Record<S, &T>,
+) {
+    counts[input].evicted += 1;
+    sink.retire(Side::BOTH[input], gone, Retirement::Evicted);
 }

@@ -41,6 +41,7 @@ pub struct Join<S: Space> {
     lateness: [Option<Duration>; 2],
     in_time_order: bool,
     region: Region<S>,
+    pub(crate) threads: usize,
 }
 
 impl<S: Space> Join<S> {
@@ -52,6 +53,7 @@ impl<S: Space> Join<S> {
             lateness: [None; 2],
             in_time_order: false,
             region: Region::None,
+            threads: 1,
         }
     }
 
@@ -96,6 +98,13 @@ impl<S: Space> Join<S> {
     /// Prunes records outside the region that both sides cover.
     pub fn region(mut self, strategy: Region<S>) -> Self {
         self.region = strategy;
+        self
+    }
+
+    /// Searches on this many threads, the caller's included; the default is one. The results are
+    /// the same. It takes batches of a few thousand records to keep them busy.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = threads;
         self
     }
 

@@ -1,58 +1,131 @@
 //! The partners of one side's staged records, sought for many at once.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
-use crate::index::Verdict;
+use crate::crew::Crew;
+use crate::index::{Index, Searcher, Verdict};
 use crate::record::Nanos;
 use crate::space::{Bounds, Reach, Space};
-use crate::window::{Payloads, Store};
+use crate::window::{Cutoff, Payloads, Slots, Store};
 
-/// The staged records are numbered from the start of their block.
+/// The staged records of one side, numbered from the start of their block.
 #[derive(Debug)]
-pub struct Partners<S: Space> {
+struct Seekers<S: Space> {
+    first_seq: u64,
     probes: Vec<Bounds<S::Vector>>,
-    /// For each record, where the other side's log ended when it arrived.
+    /// For each, where the other side's log ended when it arrived.
     horizons: Vec<u64>,
-    next: usize,
-    searched: usize,
+    reach: Reach,
+    span: Nanos,
+}
+
+/// One thread's share of them.
+#[derive(Debug, Default)]
+struct Share {
+    searcher: Searcher,
+    unsearched: Range<usize>,
     /// Who meets whom, among the searched records whose turn has not come; the next one last.
     found: Vec<(usize, u64)>,
 }
 
-impl<S: Space> Partners<S> {
-    pub fn new() -> Self {
-        Self { probes: Vec::new(), horizons: Vec::new(), next: 0, searched: 0, found: Vec::new() }
-    }
-
-    #[inline]
-    pub fn clear(&mut self) {
-        self.probes.clear();
-        self.horizons.clear();
-        (self.next, self.searched) = (0, 0);
-    }
-
-    #[inline]
-    pub fn seek(&mut self, probe: Bounds<S::Vector>, horizon: u64) {
-        self.probes.push(probe);
-        self.horizons.push(horizon);
-    }
-
-    /// Lists the held partners of the oldest staged record in `own`, newest first.
-    #[inline]
-    pub fn next<P: Payloads>(
+impl Share {
+    /// Searches for some of the records. It stops short if they have very many partners.
+    #[inline(never)]
+    fn search<S: Space>(
         &mut self,
-        own: &Store<S, P>,
+        seekers: &Seekers<S>,
+        own: &Slots<S>,
+        index: &Index,
+        others: &Slots<S>,
+    ) {
+        let (first, probes) = (self.unsearched.start, &seekers.probes[self.unsearched.clone()]);
+        self.unsearched.start += self.searcher.search(index, others, probes, |number, seq| {
+            let (seeker, other) = (&own[seekers.first_seq + (first + number) as u64], &others[seq]);
+            if !S::meets(&seeker.form, &other.form, &seekers.reach) {
+                Verdict::WrongPlace
+            } else if seq < seekers.horizons[first + number]
+                && other.is_live()
+                && seeker.time.apart_from(other.time) <= seekers.span
+            {
+                self.found.push((first + number, seq));
+                Verdict::Hit
+            } else {
+                Verdict::Miss
+            }
+        });
+        self.found.reverse();
+    }
+}
+
+#[derive(Debug)]
+pub struct Partners<S: Space> {
+    seekers: Seekers<S>,
+    shares: Vec<Share>,
+    /// The share of the record whose turn it is, and how many have had their turn.
+    current: usize,
+    turns: usize,
+    /// No record before this one has a partner.
+    next_of_note: usize,
+}
+
+impl<S: Space> Partners<S> {
+    pub fn new(reach: Reach, span: Nanos, crew: &Crew) -> Self {
+        let seekers =
+            Seekers { first_seq: 0, probes: Vec::new(), horizons: Vec::new(), reach, span };
+        let shares = std::iter::repeat_with(Share::default).take(crew.size()).collect();
+        Self { seekers, shares, current: 0, turns: 0, next_of_note: 0 }
+    }
+
+    /// Starts a block, whose first record of this side will have this sequence number.
+    #[inline]
+    pub fn begin(&mut self, first_seq: u64) {
+        self.seekers.first_seq = first_seq;
+        self.seekers.probes.clear();
+        self.seekers.horizons.clear();
+        (self.current, self.turns, self.next_of_note) = (0, 0, 0);
+    }
+
+    #[inline]
+    pub fn seek(&mut self, form: &S::Form, horizon: u64) {
+        self.seekers.probes.push(S::bounds(form).grown(self.seekers.reach.margin));
+        self.seekers.horizons.push(horizon);
+    }
+
+    /// Moves on to the next staged record. If this returns true, [`list`](Self::list) must follow.
+    #[inline]
+    pub fn next_may_have_some(&mut self) -> bool {
+        self.turns += 1;
+        self.turns > self.next_of_note
+    }
+
+    /// Lists that record's held partners, newest first.
+    #[inline]
+    pub fn list<P: Payloads>(
+        &mut self,
+        own: &Slots<S>,
         other: &mut Store<S, P>,
-        reach: &Reach,
-        span: Nanos,
+        cutoff: Cutoff,
         partners: &mut Vec<u64>,
     ) {
-        if self.next == self.searched {
-            self.search(own, other, reach, span);
+        let record = self.turns - 1;
+        let is_new_share = record == 0 || record == self.shares[self.current].unsearched.end;
+        self.current += usize::from(is_new_share && record > 0);
+        let share = &mut self.shares[self.current];
+        let is_unsearched = record == share.unsearched.start;
+        if is_unsearched {
+            let (index, others) = other.searchable();
+            share.search(&self.seekers, own, index, others);
+            index.settle(&mut share.searcher, others);
         }
-        while let Some((_, seq)) = self.found.pop_if(|(record, _)| *record == self.next) {
+        if is_new_share || is_unsearched {
+            let found =
+                share.found.iter().rev().take(1024).filter(|(_, seq)| *seq >= other.log.tail());
+            found.for_each(|&(_, seq)| other.log.prefetch_payload(seq));
+        }
+        while let Some((_, seq)) = share.found.pop_if(|(seeker, _)| *seeker == record) {
             // It may have gone since the search.
-            if other.log.held(seq).is_some() {
+            if other.log.held(seq).is_some_and(|slot| cutoff.spares(slot)) {
                 partners.push(seq);
             }
         }
@@ -60,31 +133,37 @@ impl<S: Space> Partners<S> {
             partners.sort_unstable_by_key(|&seq| Reverse(seq));
             partners.dedup();
         }
-        self.next += 1;
+        self.next_of_note =
+            share.found.last().map_or(share.unsearched.start, |&(seeker, _)| seeker);
     }
+}
 
-    #[inline(never)]
-    fn search<P: Payloads>(
-        &mut self,
-        own: &Store<S, P>,
-        other: &mut Store<S, P>,
-        reach: &Reach,
-        span: Nanos,
-    ) {
-        let first = self.searched;
-        self.searched += other.search(&self.probes[first..], |number, seq, held| {
-            let seeker = own.log.slot(own.log.head() + number as u64);
-            if !S::meets(&seeker.form, &held.form, reach) {
-                Verdict::WrongPlace
-            } else if seq >= self.horizons[first + number]
-                || seeker.time.apart_from(held.time) > span
-            {
-                Verdict::Miss
-            } else {
-                self.found.push((first + number, seq));
-                Verdict::Hit
-            }
-        });
-        self.found.reverse();
+/// Files a block's records, and searches for as many of them as can be held in hand.
+pub fn search_ahead<S: Space>(
+    sides: &mut [Partners<S>; 2],
+    mut stores: [(&mut Index, &Slots<S>); 2],
+    crew: &Crew,
+) {
+    for side in sides.iter_mut() {
+        let ranges = crew.split(side.seekers.probes.len());
+        side.shares.iter_mut().zip(ranges).for_each(|(share, range)| share.unsearched = range);
+    }
+    let is_worth_sharing = sides.iter().any(|side| side.seekers.probes.len() >= 128);
+    let probed = stores
+        .iter_mut()
+        .zip(sides.iter().rev())
+        .filter_map(|(store, side)| Some((store, side.seekers.probes.first()?)));
+    crew.share(is_worth_sharing, probed, |((index, slots), probe)| index.prepare(*slots, probe));
+
+    let [left, right] = sides
+        .each_mut()
+        .map(|Partners { seekers, shares, .. }| std::iter::repeat(&*seekers).zip(shares));
+    let [(left_index, left_slots), (right_index, right_slots)] = &stores;
+    crew.share(is_worth_sharing, left.zip(right), |(left, right)| {
+        left.1.search(left.0, left_slots, right_index, right_slots);
+        right.1.search(right.0, right_slots, left_index, left_slots);
+    });
+    for ((index, slots), side) in stores.into_iter().zip(sides.iter_mut().rev()) {
+        side.shares.iter_mut().for_each(|share| index.settle(&mut share.searcher, slots));
     }
 }

@@ -1,10 +1,11 @@
 //! The operators of a job, behind one interface for every space.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::Context;
 use super::outlet::{Outlet, Results};
-use crate::constellation::{Finder, Match, MatchSink};
+use crate::constellation::{Finder, Match, MatchSink, Sighting};
 use crate::failure::{Notice, Outcome};
 use crate::io::chunk::{Chunk, Fate, Row};
 use crate::io::kept::{Keep, KeptPair};
@@ -16,6 +17,8 @@ use crate::window::Arena;
 
 /// As many records as an operator searches for at once.
 const BATCH: usize = 256;
+/// The same, on several threads.
+const LARGE_BATCH: usize = 8192;
 
 /// A row whose turn has come.
 #[derive(Clone, Copy)]
@@ -60,7 +63,12 @@ pub fn start(space: SpaceKind, context: &Context) -> Outcome<Box<dyn Engine>> {
             results,
             at: job.at(),
             pairs: 0,
-            payload: Vec::new(),
+            relay: Relay::default(),
+            batch_size: if job.pattern_len().is_some() || job.join_threads() > 1 {
+                LARGE_BATCH
+            } else {
+                BATCH
+            },
         }))
     }
     in_space!(space, start_in(context))
@@ -72,17 +80,17 @@ struct Operators<S: Named> {
     results: Results<S>,
     at: Option<Side>,
     pairs: u64,
-    /// What is kept of the pair that is on its way to the matcher.
-    payload: Vec<u8>,
+    relay: Relay<S>,
+    batch_size: usize,
 }
 
 impl<S: Named> Engine for Operators<S> {
     fn push(&mut self, arrivals: &[Arrival], outlet: &mut Outlet) {
-        let mut batch = VecDeque::with_capacity(BATCH);
+        let mut batch = VecDeque::with_capacity(self.batch_size.min(arrivals.len()));
         for &Arrival { side, chunk, row } in arrivals {
             if let Some(record) = chunk.record(row) {
                 batch.push_back((side, record));
-                if batch.len() == BATCH {
+                if batch.len() == self.batch_size {
                     self.run(&mut batch, outlet);
                 }
             } else if let (Fate::Skipped, Some(time)) = (row.fate, row.time) {
@@ -124,7 +132,7 @@ impl<S: Named> Engine for Operators<S> {
 }
 
 impl<S: Named> Operators<S> {
-    /// Empties the batch. The sinks pause only when the run is done, and it is never resumed.
+    /// Empties the batch. The results' sink pauses only when the run is done, so nothing is resumed.
     fn run(&mut self, batch: &mut VecDeque<(Side, Record<S, &[u8]>)>, outlet: &mut Outlet) {
         if outlet.is_done() {
             return batch.clear();
@@ -136,8 +144,21 @@ impl<S: Named> Operators<S> {
                 self.pairs = sink.outlet.results();
             }
             (Some(joiner), Some(finder)) => {
-                let (at, pairs, payload) = (self.at, &mut self.pairs, &mut self.payload);
-                joiner.push(batch, &mut Relay { finder, at, pairs, payload, sink });
+                let mut flow = Flow::Pause;
+                while flow == Flow::Pause {
+                    flow = joiner.push(batch, &mut |pair: Pair<S, &[u8]>| {
+                        self.pairs += 1;
+                        if let Some(pair) = self.at.map_or(Some(pair), |side| pair.at(side)) {
+                            self.relay.add(pair, sink.outlet.keep());
+                        }
+                        if self.relay.is_full() { Flow::Pause } else { Flow::Continue }
+                    });
+                    if self.relay.hand_over(finder, &mut sink) == Flow::Pause
+                        || sink.outlet.is_done()
+                    {
+                        return batch.clear();
+                    }
+                }
             }
             (None, Some(finder)) => {
                 _ = finder.push(&mut batch.drain(..).map(|(_, it)| it).collect(), &mut sink)
@@ -171,28 +192,52 @@ impl<S: Named> MatchSink<S, [u8]> for ResultSink<'_, '_, S> {
     }
 }
 
-/// Hands each pair to the matcher as one point.
-struct Relay<'a, 'o, S: Named> {
-    finder: &'a mut Finder<S, Arena>,
-    at: Option<Side>,
-    pairs: &'a mut u64,
-    payload: &'a mut Vec<u8>,
-    sink: ResultSink<'a, 'o, S>,
+/// Pairs on their way to the matcher, as points.
+#[derive(Default)]
+struct Relay<S: Named> {
+    points: Vec<Point<S, Range<usize>>>,
+    payloads: Vec<u8>,
 }
 
-impl<S: Named> PairSink<S, [u8]> for Relay<'_, '_, S> {
-    fn pair(&mut self, pair: Pair<S, &[u8]>) -> Flow {
-        *self.pairs += 1;
-        let Some(pair) = self.at.map_or(Some(pair), |side| pair.at(side)) else {
-            return Flow::Continue;
-        };
-        self.payload.clear();
-        if self.sink.outlet.keep() != Keep::Nothing {
+struct Point<S: Named, T> {
+    record: Record<S, T>,
+    watermark: Time,
+}
+
+impl<S: Named, T> Sighting<S> for Point<S, T> {
+    type Payload = T;
+
+    fn into_record(self) -> Record<S, T> {
+        self.record
+    }
+
+    fn watermark(&self) -> Time {
+        self.watermark
+    }
+}
+
+impl<S: Named> Relay<S> {
+    fn add(&mut self, pair: Pair<S, &[u8]>, keep: Keep) {
+        let start = self.payloads.len();
+        if keep != Keep::Nothing {
             let records = [pair.left.payload, pair.right.payload];
-            KeptPair { distance: pair.distance().value(), records }.write(self.payload);
+            KeptPair { distance: pair.distance().value(), records }.write(&mut self.payloads);
         }
-        self.finder.advance(pair.watermark());
-        let point = Record::new(pair.point(), &self.payload[..]).at(pair.time());
-        self.finder.push(&mut [point].into(), &mut self.sink)
+        let record = Record::new(pair.point(), start..self.payloads.len()).at(pair.time());
+        self.points.push(Point { record, watermark: pair.watermark() });
+    }
+
+    fn is_full(&self) -> bool {
+        self.points.len() >= LARGE_BATCH || self.payloads.len() >= LARGE_BATCH << 10
+    }
+
+    fn hand_over(&mut self, finder: &mut Finder<S, Arena>, sink: &mut ResultSink<S>) -> Flow {
+        let lend = |Point { record, watermark }: Point<S, _>| Point {
+            record: record.map(|at| &self.payloads[at]),
+            watermark,
+        };
+        let flow = finder.push(&mut self.points.drain(..).map(lend).collect(), sink);
+        self.payloads.clear();
+        flow
     }
 }

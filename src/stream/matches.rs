@@ -2,58 +2,18 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures::stream::{Fuse, FusedStream};
 use futures::{Stream, StreamExt};
 
-use super::{BATCH, BATCHES_PER_POLL, hold};
-use crate::constellation::{Finder, Match, MatchSink, Matcher};
+use super::{BATCHES_PER_POLL, batch_size, hold};
+use crate::constellation::{Finder, Match, MatchSink, Matcher, Sighting};
 use crate::error::SetupError;
-use crate::join::Pair;
-use crate::record::{Counts, Flow, Record, Time};
+use crate::record::{Counts, Flow};
 use crate::space::Space;
 use crate::window::Owned;
-
-/// What a matcher can take from a stream: a [`Record`], or a join's [`Pair`] as one point.
-pub trait Sighting<S: Space> {
-    /// What the members of a match carry.
-    type Payload: Clone;
-
-    /// Whether the matcher should trust [`watermark`](Self::watermark), and keep no clock.
-    const KEEPS_TIME: bool = false;
-
-    /// The point to match.
-    fn into_record(self) -> Record<S, Self::Payload>;
-
-    /// A time that no later sighting is earlier than.
-    fn watermark(&self) -> Time {
-        Time::MIN
-    }
-}
-
-impl<S: Space, T: Clone> Sighting<S> for Record<S, T> {
-    type Payload = T;
-
-    fn into_record(self) -> Self {
-        self
-    }
-}
-
-impl<S: Space, L: Clone, R: Clone> Sighting<S> for Pair<S, L, R> {
-    type Payload = Self;
-
-    const KEEPS_TIME: bool = true;
-
-    fn into_record(self) -> Record<S, Self> {
-        Record { shape: self.point(), time: self.time(), payload: self }
-    }
-
-    fn watermark(&self) -> Time {
-        Pair::watermark(self)
-    }
-}
 
 impl<S: Space> Matcher<S> {
     /// Searches a stream of records, or the pairs of a join. After a join, the matcher takes its
@@ -81,7 +41,7 @@ impl<S: Space> Matcher<S> {
     /// As for [`build`](Self::build).
     pub fn stream<I>(&self, input: I) -> Result<Matches<S, I>, SetupError>
     where
-        I: Stream<Item: Sighting<S>>,
+        I: Stream<Item: Sighting<S, Payload: Clone>>,
     {
         let finder = if I::Item::KEEPS_TIME {
             self.clone().lateness(Duration::MAX).build()?
@@ -89,7 +49,14 @@ impl<S: Space> Matcher<S> {
             self.build()?
         };
         let (batch, results) = Default::default();
-        Ok(Matches { finder, input: Box::pin(input.fuse()), batch, flow: Flow::Continue, results })
+        Ok(Matches {
+            finder,
+            input: Box::pin(input.fuse()),
+            batch,
+            batch_size: batch_size(self.threads),
+            flow: Flow::Continue,
+            results,
+        })
     }
 }
 
@@ -97,10 +64,11 @@ type Payload<S, I> = <<I as Stream>::Item as Sighting<S>>::Payload;
 
 /// The stream of matches from [`Matcher::stream`]. Each has clones of its members' payloads.
 #[must_use = "streams do nothing unless polled"]
-pub struct Matches<S: Space, I: Stream<Item: Sighting<S>>> {
+pub struct Matches<S: Space, I: Stream<Item: Sighting<S, Payload: Clone>>> {
     finder: Finder<S, Owned<Payload<S, I>>>,
     input: Pin<Box<Fuse<I>>>,
-    batch: VecDeque<Record<S, Payload<S, I>>>,
+    batch: VecDeque<I::Item>,
+    batch_size: usize,
     flow: Flow,
     results: Results<S, Payload<S, I>>,
 }
@@ -123,9 +91,9 @@ impl<S: Space, T: Clone> MatchSink<S, T> for Results<S, T> {
     }
 }
 
-impl<S: Space, I: Stream<Item: Sighting<S>>> Unpin for Matches<S, I> {}
+impl<S: Space, I: Stream<Item: Sighting<S, Payload: Clone>>> Unpin for Matches<S, I> {}
 
-impl<S: Space, I: Stream<Item: Sighting<S>>> Matches<S, I> {
+impl<S: Space, I: Stream<Item: Sighting<S, Payload: Clone>>> Matches<S, I> {
     /// What has become of the records so far.
     pub fn counts(&self) -> Counts {
         self.finder.counts()
@@ -137,21 +105,26 @@ impl<S: Space, I: Stream<Item: Sighting<S>>> Matches<S, I> {
     }
 }
 
-impl<S: Space, I: Stream<Item: Sighting<S>>> Stream for Matches<S, I> {
+impl<S: Space, I: Stream<Item: Sighting<S, Payload: Clone>>> Stream for Matches<S, I> {
     type Item = Match<S, Payload<S, I>>;
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let this = self.get_mut();
-        for _ in 0..BATCH * BATCHES_PER_POLL {
-            if let Some(found) = this.results.0.pop_front() {
-                return Poll::Ready(Some(found));
+        let mut may_have_input = true;
+        for _ in 0..BATCHES_PER_POLL {
+            if !this.results.0.is_empty() || this.is_terminated() {
+                return Poll::Ready(this.results.0.pop_front());
             }
             if this.flow == Flow::Continue {
-                let Some(sighting) = ready!(this.input.poll_next_unpin(context)) else {
-                    return Poll::Ready(None);
-                };
-                this.finder.advance(sighting.watermark());
-                this.batch.push_back(sighting.into_record());
+                if !may_have_input {
+                    return Poll::Pending;
+                }
+                while may_have_input && this.batch.len() < this.batch_size {
+                    match this.input.poll_next_unpin(context) {
+                        Poll::Ready(Some(sighting)) => this.batch.push_back(sighting),
+                        _ => may_have_input = false,
+                    }
+                }
             }
             this.flow = this.finder.push(&mut this.batch, &mut this.results);
             if this.flow == Flow::Pause && this.results.0.is_empty() {
@@ -163,8 +136,8 @@ impl<S: Space, I: Stream<Item: Sighting<S>>> Stream for Matches<S, I> {
     }
 }
 
-impl<S: Space, I: Stream<Item: Sighting<S>>> FusedStream for Matches<S, I> {
+impl<S: Space, I: Stream<Item: Sighting<S, Payload: Clone>>> FusedStream for Matches<S, I> {
     fn is_terminated(&self) -> bool {
-        self.input.is_done()
+        self.input.is_done() && self.flow == Flow::Continue && self.results.0.is_empty()
     }
 }

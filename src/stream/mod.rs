@@ -7,17 +7,22 @@
 mod matches;
 mod pairs;
 
-pub use matches::{Matches, Sighting};
+pub use matches::Matches;
 pub use pairs::Pairs;
 
 use std::collections::VecDeque;
 
 use crate::record::Flow;
 
-/// The most records read, or results held, at once.
+/// The most results held at once.
 const BATCH: usize = 256;
 /// After this many fruitless batches in one poll, other tasks get a turn.
 const BATCHES_PER_POLL: usize = 16;
+
+/// The most records read at once, by an operator on so many threads.
+fn batch_size(threads: usize) -> usize {
+    if threads == 1 { BATCH } else { 8 * BATCH * threads }
+}
 
 /// Queues a result, and pauses the operator once a batch of them is waiting.
 #[inline]

@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use futures::stream::FusedStream;
 use futures::{Stream, StreamExt};
 
-use super::{BATCH, BATCHES_PER_POLL, hold};
+use super::{BATCHES_PER_POLL, batch_size, hold};
 use crate::error::SetupError;
 use crate::join::{Join, Joiner, Pair};
 use crate::record::{Counts, Flow, Record, Side};
@@ -54,6 +54,7 @@ impl<S: Space> Join<S> {
             turn: Side::Left,
             anchor: None,
             batch: VecDeque::new(),
+            batch_size: batch_size(self.threads),
             flow: Flow::Continue,
             results: VecDeque::new(),
         })
@@ -71,6 +72,7 @@ pub struct Pairs<S: Space, A, B, L, R> {
     turn: Side,
     anchor: Option<Side>,
     batch: VecDeque<Arrival<S, L, R>>,
+    batch_size: usize,
     flow: Flow,
     results: VecDeque<Pair<S, L, R>>,
 }
@@ -117,7 +119,7 @@ where
     /// Reads what is ready, up to a batch. Returns false if that emptied both inputs.
     fn fill(&mut self, context: &mut Context<'_>) -> bool {
         let mut ready = [true; 2];
-        while self.batch.len() < BATCH {
+        while self.batch.len() < self.batch_size {
             let side = if ready[self.turn as usize] { self.turn } else { self.turn.other() };
             let record = match side {
                 _ if !ready[side as usize] => return false,

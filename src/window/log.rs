@@ -52,8 +52,9 @@ impl<S: Space> Slot<S> {
 /// That lets many be searched for at once, while the window's rules apply one by one.
 #[derive(Debug)]
 pub struct Log<S: Space, P> {
-    slots: Ring<Slot<S>>,
+    slots: Slots<S>,
     payloads: P,
+    /// The sequence number of the next record to be admitted.
     head: u64,
     live: usize,
 }
@@ -79,16 +80,21 @@ impl<S: Space, P: Payloads> Log<S, P> {
         self.slots.start()
     }
 
-    /// The sequence number of the next record to be admitted.
-    #[inline]
-    pub fn head(&self) -> u64 {
-        self.head
-    }
-
     /// The sequence number of the next record to be staged.
     #[inline]
     pub fn end(&self) -> u64 {
         self.slots.end()
+    }
+
+    #[inline]
+    pub fn slots(&self) -> &Slots<S> {
+        &self.slots
+    }
+
+    /// Starts loading a record's payload.
+    #[inline]
+    pub fn prefetch_payload(&self, seq: u64) {
+        self.payloads.prefetch((seq - self.tail()) as usize);
     }
 
     /// A slot that is in the log: staged, held or dead.
@@ -127,22 +133,21 @@ impl<S: Space, P: Payloads> Log<S, P> {
     }
 
     #[inline]
-    pub fn stage(&mut self, record: Record<S, P::Input<'_>>) {
-        self.slots.push(Slot { form: record.shape.0, time: record.time, state: 0 });
+    pub fn stage(&mut self, record: Record<S, P::Input<'_>>, stamp: u64) {
+        self.slots.push(Slot { form: record.shape.0, time: record.time, state: stamp << 1 });
         self.payloads.push(record.payload);
     }
 
     /// Admits the oldest staged record, and returns its sequence number.
     #[inline]
-    pub fn admit(&mut self, stamp: u64) -> u64 {
-        self.slot_mut(self.head).state = stamp << 1;
+    pub fn admit(&mut self) -> u64 {
         self.live += 1;
         self.head += 1;
         self.head - 1
     }
 
     /// Lets go of a held record.
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, seq: u64) {
         self.live -= 1;
         if seq != self.tail() {
@@ -171,25 +176,27 @@ impl<S: Space, P: Payloads> Log<S, P> {
     }
 }
 
-impl<S: Space, P: Payloads> Entries<S::Vector> for Log<S, P> {
+/// A log without its payloads, which any thread may read.
+pub type Slots<S> = Ring<Slot<S>>;
+
+impl<S: Space> Entries<S::Vector> for Slots<S> {
     #[inline]
     fn range(&self) -> Range<u64> {
-        self.tail()..self.end()
+        self.start()..self.end()
     }
 
     #[inline]
     fn bounds(&self, seq: u64) -> Option<Bounds<S::Vector>> {
-        let slot = self.slot(seq);
+        let slot = &self[seq];
         slot.is_live().then(|| S::bounds(&slot.form))
     }
 
     fn are_twins(&self, a: u64, b: u64) -> bool {
-        self.slot(a).form == self.slot(b).form
+        self[a].form == self[b].form
     }
 
     #[inline]
     fn prefetch(&self, seq: u64) {
-        prefetch(self.slot(seq));
-        self.payloads.prefetch((seq - self.tail()) as usize);
+        prefetch(&self[seq]);
     }
 }

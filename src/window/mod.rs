@@ -9,6 +9,7 @@ mod store;
 use std::collections::VecDeque;
 use std::time::Duration;
 
+pub(crate) use log::{Slot, Slots};
 pub use payloads::{Arena, Owned, Payloads};
 use store::SLACK;
 pub(crate) use store::Store;
@@ -57,11 +58,28 @@ impl Address {
     }
 }
 
+/// What a record must be, at some moment, to count as held in a window that is not strict.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cutoff {
+    pub stamp: u64,
+    pub time: Time,
+}
+
+impl Cutoff {
+    #[inline]
+    pub fn spares<S: Space>(&self, slot: &Slot<S>) -> bool {
+        slot.stamp() >= self.stamp && slot.time >= self.time
+    }
+}
+
 /// The held records of one or two inputs, under one count limit.
 #[derive(Debug)]
 pub(crate) struct Window<S: Space, P, const INPUTS: usize> {
     pub stores: [Store<S, P>; INPUTS],
     capacity: usize,
+    /// Whether the rules must be applied before each record. Otherwise a [`Cutoff`] says exactly
+    /// what should have gone, and it can go later, in bulk.
+    is_strict: bool,
     /// The stamp of the next arrival or use.
     next_stamp: u64,
     /// Under LRU, who was given each recent stamp, up to `next_stamp`. An entry is stale once its
@@ -79,6 +97,8 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
         Ok(Self {
             stores: std::array::from_fn(|_| Store::new(limits.span.is_some())),
             capacity,
+            is_strict: limits.count.is_some()
+                && (limits.evict != Evict::Fifo || limits.span.is_some()),
             next_stamp: 0,
             uses: (limits.count.is_some() && limits.evict == Evict::Lru).then(VecDeque::new),
         })
@@ -104,32 +124,74 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
         uses + self.stores.iter().map(Store::bytes).sum::<usize>()
     }
 
+    #[inline]
+    pub fn is_strict(&self) -> bool {
+        self.is_strict
+    }
+
+    /// The cutoff for the next record to be admitted, if those earlier than `time` have expired.
+    #[inline]
+    pub fn cutoff(&self, time: Time) -> Cutoff {
+        let stamp = (self.next_stamp + 1).saturating_sub(self.capacity as u64);
+        Cutoff { stamp: if self.is_strict { 0 } else { stamp }, time }
+    }
+
+    /// Puts a record in its input's log, behind `waiting` others that are staged in any.
+    #[inline]
+    pub fn stage(&mut self, input: usize, record: Record<S, P::Input<'_>>, waiting: usize) {
+        self.stores[input].log.stage(record, self.next_stamp + waiting as u64);
+    }
+
     /// Admits an input's oldest staged record, as the most recently used, and returns its
     /// sequence number.
     #[inline]
     pub fn admit(&mut self, input: usize) -> u64 {
-        let seq = self.stores[input].admit(self.next_stamp);
-        self.note_use(Address::new(input, seq));
+        let seq = self.stores[input].admit();
+        if self.tracks_uses() {
+            self.touch(Address::new(input, seq));
+        } else {
+            self.next_stamp += 1;
+        }
         seq
     }
 
-    /// Under LRU, makes a held record the most recently used.
+    /// Makes a held record the most recently used. Only for a window that tracks uses.
     #[inline]
     pub fn touch(&mut self, address: Address) {
-        if self.tracks_uses() {
-            self.stores[address.input()].log.slot_mut(address.seq()).restamp(self.next_stamp);
-            self.note_use(address);
+        self.stores[address.input()].log.slot_mut(address.seq()).restamp(self.next_stamp);
+        self.next_stamp += 1;
+        let held = self.held();
+        if let Some(uses) = &mut self.uses {
+            uses.push_back(address);
+            if uses.len() > 4 * held + SLACK {
+                self.rebuild_uses();
+            }
         }
     }
 
-    /// If the window is full, shows `evicted` the record that has to go, and drops it.
+    /// If a strict window is full, shows `evicted` the record that has to go, and drops it.
     #[inline]
     pub fn make_room(&mut self, evicted: impl FnOnce(usize, Record<S, &P::Item>)) {
         if self.held() >= self.capacity
             && let Some(victim) = self.victim()
         {
-            evicted(victim.input(), self.stores[victim.input()].log.record(victim.seq()));
-            self.remove(victim);
+            let log = &mut self.stores[victim.input()].log;
+            evicted(victim.input(), log.record(victim.seq()));
+            log.remove(victim.seq());
+        }
+    }
+
+    /// Shows `evicted` each record that a window that is not strict has pushed out, and drops it.
+    #[inline]
+    pub fn trim(&mut self, mut evicted: impl FnMut(usize, Record<S, &P::Item>)) {
+        let least = self.next_stamp.saturating_sub(self.capacity as u64);
+        for (input, Store { log, .. }) in
+            self.stores.iter_mut().enumerate().filter(|_| !self.is_strict)
+        {
+            while log.oldest_stamp() < least {
+                evicted(input, log.record(log.tail()));
+                log.remove(log.tail());
+            }
         }
     }
 
@@ -143,7 +205,7 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
     ) {
         while let Some(seq) = self.stores[input].next_expired(cutoff) {
             expired(self.stores[input].log.record(seq));
-            self.remove(Address::new(input, seq));
+            self.stores[input].log.remove(seq);
         }
     }
 
@@ -180,23 +242,6 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
             let slot = self.stores[address.input()].log.held(address.seq());
             if slot.is_some_and(|slot| slot.stamp() == stamp) {
                 return Some(address);
-            }
-        }
-    }
-
-    #[inline]
-    fn remove(&mut self, address: Address) {
-        self.stores[address.input()].log.remove(address.seq());
-    }
-
-    #[inline]
-    fn note_use(&mut self, address: Address) {
-        self.next_stamp += 1;
-        let held = self.held();
-        if let Some(uses) = &mut self.uses {
-            uses.push_back(address);
-            if uses.len() > 4 * held + SLACK {
-                self.rebuild_uses();
             }
         }
     }

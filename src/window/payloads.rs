@@ -126,7 +126,9 @@ impl Payloads for Arena {
 
     #[inline]
     fn prefetch(&self, index: usize) {
-        prefetch(&self.starts[index]);
+        let start = self.starts[index];
+        let block = &self.blocks[start.block.wrapping_sub(self.first_block) as usize];
+        prefetch_index::prefetch_index(block, start.offset as usize);
     }
 
     #[inline]

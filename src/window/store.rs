@@ -2,10 +2,10 @@
 
 use super::Payloads;
 use super::expiry::Expiry;
-use super::log::{Log, Slot};
-use crate::index::{Index, Verdict};
+use super::log::{Log, Slots};
+use crate::index::Index;
 use crate::record::Time;
-use crate::space::{Bounds, Space};
+use crate::space::Space;
 
 /// Stale entries that any structure may hold, however few records are live.
 pub const SLACK: usize = 64;
@@ -24,8 +24,8 @@ impl<S: Space, P: Payloads> Store<S, P> {
     }
 
     #[inline]
-    pub fn admit(&mut self, stamp: u64) -> u64 {
-        let seq = self.log.admit(stamp);
+    pub fn admit(&mut self) -> u64 {
+        let seq = self.log.admit();
         if let Some(expiry) = &mut self.expiry {
             expiry.push(self.log.slot(seq).time, seq);
             if expiry.len() > 2 * self.log.live() + SLACK {
@@ -42,17 +42,10 @@ impl<S: Space, P: Payloads> Store<S, P> {
         std::iter::from_fn(|| expiry.pop_before(cutoff)).find(|&seq| self.log.held(seq).is_some())
     }
 
-    /// Offers `judge` every held or staged record that touches a probe, as [`Index::search`] does.
+    /// The index, and the slots that it looks into.
     #[inline]
-    pub fn search(
-        &mut self,
-        probes: &[Bounds<S::Vector>],
-        mut judge: impl FnMut(usize, u64, &Slot<S>) -> Verdict,
-    ) -> usize {
-        self.index.search(&self.log, probes, |probe, seq| {
-            let slot = self.log.slot(seq);
-            if slot.is_live() { judge(probe, seq, slot) } else { Verdict::Miss }
-        })
+    pub fn searchable(&mut self) -> (&mut Index, &Slots<S>) {
+        (&mut self.index, self.log.slots())
     }
 
     #[inline]

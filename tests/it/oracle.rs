@@ -17,9 +17,9 @@ pub struct Limits {
 impl Limits {
     /// The earliest time that is on time, after an input has sent `times`.
     fn watermark(&self, times: &[i64]) -> Option<i64> {
-        let mut times = times.to_vec();
-        times.sort_unstable();
-        Some(times.iter().rev().nth(1)? - self.lateness.or(self.span)?)
+        let lateness = self.lateness.or(self.span)?;
+        let second_last = times.len().checked_sub(2)?;
+        Some(*times.to_vec().select_nth_unstable(second_last).1 - lateness)
     }
 
     fn has_expired(&self, others: &[i64]) -> impl Fn(i64) -> bool + use<> {

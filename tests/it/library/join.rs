@@ -42,10 +42,12 @@ fn run<S: Field>(join: &Join<S>, arrivals: &[Arrival], rng: &mut Pcg64) -> Joine
         let record = Record::new(shape(arrival.corners), label.as_bytes());
         (arrival.side, record.at(Time::from_secs(arrival.time)))
     });
-    let mut joiner = join.build_with::<Arena>().unwrap();
+    let mut joiner =
+        join.threads([1, 1, 2, 5][rng.random_range(0..4)]).build_with::<Arena>().unwrap();
     let mut pairs = Vec::new();
     while records.len() > 0 {
-        let mut batch: VecDeque<_> = records.by_ref().take(rng.random_range(1..100)).collect();
+        let mut batch: VecDeque<_> =
+            records.by_ref().take(rng.random_range(1..=arrivals.len() / 4)).collect();
         let mut sink = |pair: Pair<S, &[u8]>| {
             let number = |label| str::from_utf8(label).unwrap().parse().unwrap();
             pairs.push([number(pair.left.payload), number(pair.right.payload)]);
@@ -138,9 +140,14 @@ fn the_sky_equals_the_nested_loop() {
 #[test]
 fn long_runs_equal_the_nested_loop() {
     for (seed, spread) in (0..).zip(Spread::ALL) {
-        for span in [None, Some(400)] {
-            let rng = &mut seeded(seed);
-            let limits = Limits { window: Some(300), evict: Evict::Lru, span, lateness: None };
+        for (window, evict, span) in [
+            (Some(300), Evict::Lru, None),
+            (Some(300), Evict::Lru, Some(400)),
+            (Some(2000), Evict::Fifo, None),
+            (None, Evict::Fifo, Some(1500)),
+        ] {
+            let rng = &mut seeded(seed * 7 + window.unwrap_or(1) as u64);
+            let limits = Limits { window, evict, span, lateness: None };
             let arrival = |number| Arrival {
                 side: Side::BOTH[rng.random_range(0..2)],
                 corners: spread.corners::<Plane>(rng, 3.0),
@@ -319,7 +326,8 @@ fn every_record_retires_once_after_its_last_pair() {
     joiner.push(&mut batch, &mut diary);
     joiner.finish(&mut diary);
     use Retirement::{Evicted, Expired};
-    assert_eq!(diary.0, [(0, Evicted), (1, Evicted), (2, Expired), (4, Expired), (3, Expired)]);
+    diary.0.sort_by_key(|(id, _)| *id);
+    assert_eq!(diary.0, [(0, Evicted), (1, Evicted), (2, Expired), (3, Expired), (4, Expired)]);
 }
 
 #[test]

@@ -68,7 +68,11 @@ fn compare<S: Field>(
 ) -> usize {
     let matcher = configure(query, limits);
     let matches = run(&matcher, records, 1 + seed as usize % 40);
-    assert_eq!(matches, run(&matcher, records, usize::MAX), "seed {seed}: batches matter");
+    assert_eq!(
+        matches,
+        run(&matcher.clone().threads(3), records, usize::MAX),
+        "seed {seed}: batches or threads matter"
+    );
 
     let (mut sets, mut newest) = (BTreeMap::new(), 0);
     for found in &matches {
@@ -205,6 +209,25 @@ fn crowded_rings_equal_brute_force_in_every_space() {
     crowded_rings_equal_brute_force::<Volume>();
     crowded_rings_equal_brute_force::<Earth>();
     crowded_rings_equal_brute_force::<Sky>();
+}
+
+#[test]
+fn threads_change_nothing_in_a_large_field() {
+    let rng = &mut seeded(9);
+    let record = |at| (shape(Spread::Even.corners::<Plane>(rng, 0.0)), unruly_time(rng, at));
+    let records: Vec<_> = (0..6000).map(record).collect();
+    let matcher = seeking(&triangle(3.0, 4.0, 5.0)).size(1.0..=6.0).relative_tolerance(0.04);
+    for matcher in [
+        matcher.clone().window(2500),
+        matcher.clone().span(Duration::from_secs(2000)).lateness(Duration::ZERO),
+        matcher,
+    ] {
+        let one_by_one = run(&matcher, &records, 1);
+        assert!(one_by_one.len() > 500);
+        for threads in [1, 2, 7] {
+            assert!(run(&matcher.clone().threads(threads), &records, usize::MAX) == one_by_one);
+        }
+    }
 }
 
 fn points(coordinates: &[[f64; 2]]) -> Vec<Shape<Plane>> {

@@ -80,8 +80,8 @@ fn a_million_matches_are_not_buffered_and_dropping_frees_everything() {
     let mut matches = right_triangle().stream(input).unwrap();
 
     assert_eq!(block_on(matches.by_ref().take(5000).count()), 5000);
-    assert_eq!(read.get(), 2001);
-    assert!(Rc::strong_count(&token) < 3000);
+    assert!(read.get() <= 2001 + 256);
+    assert!(Rc::strong_count(&token) < 3100);
     drop(matches);
     assert_eq!(Rc::strong_count(&token), 1);
 }

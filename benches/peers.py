@@ -1,0 +1,104 @@
+"""The Python peers. Each joins two CSV files into a third, and prints its wall and CPU seconds.
+
+The clock starts after the imports, which favours the peer.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import sedona.db
+import shapely
+from numpy.typing import NDArray
+from pyarrow import csv
+from scipy.spatial import cKDTree
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+
+def with_duckdb(left: str, right: str, out: str) -> None:
+    """A hand-made grid: each pair is reported by the cell that holds its overlap's corner."""
+    cell = 25.0
+
+    def cells(path: str) -> str:
+        return f"""(
+            SELECT *, cx * 1000000 + cy AS cell FROM (
+                SELECT *, floor(xmin / {cell})::BIGINT + dx AS cx,
+                          floor(ymin / {cell})::BIGINT + dy AS cy
+                FROM read_csv('{path}'), (VALUES (0, 0), (0, 1), (1, 0), (1, 1)) AS step(dx, dy)
+            ) WHERE cx <= floor(xmax / {cell}) AND cy <= floor(ymax / {cell})
+        )"""
+
+    duckdb.sql(f"""
+        SET preserve_insertion_order = false;
+        COPY (
+            SELECT l.id AS left, r.id AS right FROM {cells(left)} l JOIN {cells(right)} r USING (cell)
+            WHERE l.xmin <= r.xmax AND r.xmin <= l.xmax AND l.ymin <= r.ymax AND r.ymin <= l.ymax
+              AND floor(greatest(l.xmin, r.xmin) / {cell}) = l.cx
+              AND floor(greatest(l.ymin, r.ymin) / {cell}) = l.cy
+        ) TO '{out}' (HEADER)
+    """)
+
+
+def with_sedonadb(left: str, right: str, out: str) -> None:
+    database = sedona.db.connect()
+    for name, path in (("l", left), ("r", right)):
+        database.create_data_frame(csv.read_csv(path)).to_view(name)
+    box = "ST_Envelope(ST_MakeLine(ST_Point(xmin, ymin), ST_Point(xmax, ymax)))"
+    pairs = database.sql(f"""
+        SELECT a.id AS "left", b.id AS "right"
+        FROM (SELECT id, {box} AS shape FROM l) a JOIN (SELECT id, {box} AS shape FROM r) b
+        ON ST_Intersects(a.shape, b.shape)
+    """)
+    csv.write_csv(pairs.to_arrow_table(), out)
+
+
+def with_shapely(left: str, right: str, out: str) -> None:
+    tables = [csv.read_csv(path) for path in (left, right)]
+    boxes = [shapely.box(*(table[name].to_numpy() for name in CORNERS)) for table in tables]
+    # For boxes the tree's own test is exact, so no predicate is needed.
+    found = shapely.STRtree(boxes[1]).query(boxes[0])
+    ids = [table["id"].take(rows) for table, rows in zip(tables, found, strict=True)]
+    csv.write_csv(pa.table(ids, names=["left", "right"]), out)
+
+
+def directions(table: pa.Table) -> NDArray[np.float64]:
+    ra, dec = (np.radians(table[name].to_numpy()) for name in ("ra", "dec"))
+    across = np.cos(dec)
+    return np.column_stack([across * np.cos(ra), across * np.sin(ra), np.sin(dec)])
+
+
+def with_scipy(left: str, right: str, out: str) -> None:
+    """All pairs within two arcseconds, with both whole rows and their distance."""
+    tables = [csv.read_csv(path) for path in (left, right)]
+    trees = [cKDTree(directions(it), balanced_tree=False, compact_nodes=False) for it in tables]
+    chord = 2 * np.sin(np.radians(2 / 3600) / 2)
+    found = trees[0].sparse_distance_matrix(trees[1], chord, output_type="ndarray")
+    columns = {}
+    for side, table, rows in zip(("left", "right"), tables, (found["i"], found["j"]), strict=True):
+        taken = table.take(np.ascontiguousarray(rows))
+        columns |= {f"{side}.{name}": taken[name] for name in taken.column_names}
+    columns["distance"] = np.degrees(2 * np.arcsin(found["v"] / 2)) * 3600
+    csv.write_csv(pa.table(columns), out)
+
+
+PEERS: dict[str, Callable[[str, str, str], None]] = {
+    "duckdb": with_duckdb,
+    "sedonadb": with_sedonadb,
+    "shapely": with_shapely,
+    "scipy": with_scipy,
+}
+
+
+def main() -> None:
+    peer, left, right, out = sys.argv[1:]
+    wall, cpu = time.perf_counter(), time.process_time()
+    PEERS[peer](left, right, out)
+    print(time.perf_counter() - wall, time.process_time() - cpu)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+//! conjunct beside its peers. `benches/run` installs them and starts this.
+#![allow(clippy::print_stdout, reason = "the figures are this program's output")]
+
+mod contest;
+mod files;
+mod library;
+mod live;
+mod patterns;
+mod peers;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+#[command(
+    about = "Runs conjunct and its peers in turns, checks that they agree, and prints ratios"
+)]
+struct Options {
+    /// The parts to run [default: all]
+    parts: Vec<Part>,
+    /// How many turns each gets; its best counts
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: u32,
+    /// The workloads' seed
+    #[arg(long, default_value_t = 2027)]
+    seed: u64,
+    /// A Python that has the packages in benches/requirements.txt
+    #[arg(long, default_value = "python3")]
+    python: PathBuf,
+    /// A folder with stars/gaia_allsky.csv.gz and stars/tycho_allsky.csv.gz
+    #[arg(long, default_value = "../shared/data")]
+    data: PathBuf,
+    /// Be the bare relay that the latency is compared with
+    #[arg(long, hide = true)]
+    relay: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// The library's join beside an rstar loop
+    Library,
+    /// The Stream adapter and threads, beside the core
+    Drivers,
+    /// The program with a window, beside csv and rstar
+    Window,
+    /// Whole files, beside geo-index, DuckDB, SedonaDB and shapely
+    Files,
+    /// Gaia and Tycho, beside pyarrow and scipy
+    Stars,
+    /// The matcher beside the paper's buckets
+    Patterns,
+    /// Throughput and latency over loopback TCP
+    Live,
+    /// Memory, stalls, and the cost of ten times the input
+    Limits,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if options.relay {
+        return live::relay();
+    }
+    let all = Part::value_variants();
+    for part in if options.parts.is_empty() { all } else { &options.parts } {
+        match part {
+            Part::Library => library::beside_rstar(&options),
+            Part::Drivers => library::drivers(&options),
+            Part::Window => files::with_a_window(&options),
+            Part::Files => files::whole(&options),
+            Part::Stars => files::stars(&options),
+            Part::Patterns => patterns::beside_buckets(&options),
+            Part::Live => live::throughput(&options).and_then(|()| live::latency(&options)),
+            Part::Limits => live::memory(&options).and_then(|()| library::limits(&options)),
+        }?;
+    }
+    Ok(())
+}
