@@ -77,7 +77,7 @@ def with_scipy(left: str, right: str, out: str) -> None:
     trees = [cKDTree(directions(it), balanced_tree=False, compact_nodes=False) for it in tables]
     chord = 2 * np.sin(np.radians(2 / 3600) / 2)
     found = trees[0].sparse_distance_matrix(trees[1], chord, output_type="ndarray")
-    columns = {}
+    columns: dict[str, object] = {}
     for side, table, rows in zip(("left", "right"), tables, (found["i"], found["j"]), strict=True):
         taken = table.take(np.ascontiguousarray(rows))
         columns |= {f"{side}.{name}": taken[name] for name in taken.column_names}

@@ -51,6 +51,8 @@ mod io;
 #[cfg(feature = "cli")]
 mod job;
 #[cfg(feature = "cli")]
+mod partition;
+#[cfg(feature = "cli")]
 mod pipeline;
 
 pub use constellation::{Finder, Match, MatchSink, Matcher, Pattern, Sighting};

@@ -28,13 +28,15 @@ pub struct Scene<S: Space> {
     radii: Vec<f64>,
     positions: Vec<S::Vector>,
     lenses: LensFinder,
+    unsorted: Vec<(f64, u64)>,
+    keys: Vec<u64>,
     sorted: Vec<(f64, u64)>,
 }
 
 impl<S: Space> Default for Scene<S> {
     fn default() -> Self {
-        let (members, radii, positions, lenses, sorted) = Default::default();
-        Self { members, radii, positions, lenses, sorted }
+        let (members, radii, positions, lenses, unsorted, keys, sorted) = Default::default();
+        Self { members, radii, positions, lenses, unsorted, keys, sorted }
     }
 }
 
@@ -50,13 +52,10 @@ impl<S: Space> Scene<S> {
         neighbours: impl Iterator<Item = u64>,
     ) -> bool {
         let form = &slots[anchor].form;
-        self.sorted.clear();
-        self.sorted.extend(neighbours.map(|seq| (S::point_distance(form, &slots[seq].form), seq)));
-        // Distances are not negative, so their bits sort as they do.
-        self.sorted.sort_unstable_by_key(|&(radius, seq)| {
-            u128::from(radius.to_bits()) << 64 | u128::from(seq)
-        });
-        self.sorted.dedup();
+        self.unsorted.clear();
+        self.unsorted
+            .extend(neighbours.map(|seq| (S::point_distance(form, &slots[seq].form), seq)));
+        self.sort();
 
         let member = |seq| Member { form: slots[seq].form, time: slots[seq].time, seq };
         self.members.clear();
@@ -67,6 +66,24 @@ impl<S: Space> Scene<S> {
         self.positions.extend(self.members.iter().map(|member| S::position(&member.form)));
         self.lenses.forget();
         self.members.len() >= query.roles()
+    }
+
+    /// Sorts the neighbours by distance, then by arrival. Single words sort much faster than pairs,
+    /// so the first pass is on the leading bits of the distance, with a place in the list below.
+    #[inline]
+    fn sort(&mut self) {
+        let places = (self.unsorted.len() as u64).next_power_of_two() - 1;
+        self.keys.clear();
+        self.keys.extend(
+            self.unsorted.iter().zip(0..).map(|((radius, _), at)| radius.to_bits() & !places | at),
+        );
+        self.keys.sort_unstable();
+        self.sorted.clear();
+        self.sorted.extend(self.keys.iter().map(|key| self.unsorted[(key & places) as usize]));
+        if !self.sorted.is_sorted_by(|a, b| a.0 < b.0) {
+            self.sorted.sort_unstable_by_key(|&(radius, seq)| (radius.to_bits(), seq));
+            self.sorted.dedup();
+        }
     }
 
     /// How many points there are, the anchor included.

@@ -17,33 +17,40 @@ pub struct TierPlan {
 
 /// One tier for each class of entry size, smallest first, then one that takes whatever comes.
 pub fn tiers<V: Vector>(entries: &impl Entries<V>, probe_extent: f64) -> Vec<TierPlan> {
-    let mut tiers: Vec<TierPlan> = Vec::new();
-    loop {
-        let filed = tiers.last().map_or(-1.0, |tier| tier.largest_entry);
-        let rest = || {
-            let live = entries.range().filter_map(|seq| entries.bounds(seq));
-            live.filter(|bounds| bounds.extent() > filed)
-        };
-        let count = rest().count();
-        if count == 0 {
-            break;
-        }
-        // By the birthday paradox, a sample of this size shows dozens of shared cells.
-        let stride = (count as f64).sqrt() / 12.0;
-        let chosen = |&(number, _): &(usize, _)| {
-            stride <= 1.0 || hash([number as i64, 0, 0]) <= (u64::MAX as f64 / stride) as u64
-        };
-        let sample: Vec<_> = rest().enumerate().filter(chosen).map(|(_, bounds)| bounds).collect();
-        tiers.push(tier(&sample, count, probe_extent));
+    let range = entries.range();
+    let mut tiers = Vec::from_iter(tier(
+        (range.end - range.start) as usize,
+        |at| entries.bounds(range.start + at as u64),
+        probe_extent,
+    ));
+    // A sample would miss the rare large entries, which cost the most if they are misfiled.
+    let filed = tiers.first().map_or(-1.0, |tier| tier.largest_entry);
+    let mut rest: Vec<u64> =
+        range.filter(|&seq| entries.bounds(seq).is_some_and(|it| it.extent() > filed)).collect();
+    while let Some(next) = tier(rest.len(), |at| entries.bounds(rest[at]), probe_extent) {
+        rest.retain(|&seq| entries.bounds(seq).is_some_and(|it| it.extent() > next.largest_entry));
+        tiers.push(next);
     }
     tiers.push(TierPlan { cell: f64::INFINITY, largest_entry: f64::INFINITY, has_piles: false });
     tiers
 }
 
-/// The tier for the smallest of `count` entries, of which `sample` is not empty.
-fn tier<V: Vector>(sample: &[Bounds<V>], count: usize, probe_extent: f64) -> TierPlan {
+/// The tier for the smallest of `count` entries, unless all that it samples are dead.
+fn tier<V: Vector>(
+    count: usize,
+    entry: impl Fn(usize) -> Option<Bounds<V>>,
+    probe_extent: f64,
+) -> Option<TierPlan> {
+    // By the birthday paradox, a sample of this size shows dozens of shared cells.
+    let stride = (count.isqrt() / 12).max(1);
+    let pick = |start: usize| {
+        start + (hash([start as i64, 0, 0]) >> 32) as usize % stride.min(count - start)
+    };
+    let sample: Vec<_> = (0..count).step_by(stride).map(pick).filter_map(entry).collect();
     let mut extents: Vec<f64> = sample.iter().map(Bounds::extent).collect();
     extents.sort_unstable_by(f64::total_cmp);
+
+    let smallest = *extents.first()?;
 
     // No cell can part entries at one place, so for the spacing they count once.
     let finest = Grid::new(CELL_LIMITS.0);
@@ -51,9 +58,9 @@ fn tier<V: Vector>(sample: &[Bounds<V>], count: usize, probe_extent: f64) -> Tie
     corners.sort_unstable_by_key(|corner| finest.steps(corner));
     corners.dedup();
     let has_piles = corners.len() * 10 < sample.len() * 9;
-    let spacing = spacing(&corners, sample.len() as f64 / count as f64);
+    let spacing = spacing(&corners, (stride as f64).recip());
 
-    let largest_entry = (8.0 * extents[0]).max(spacing).max(probe_extent);
+    let largest_entry = (8.0 * smallest).max(spacing).max(probe_extent);
     let overhang = extents[extents.partition_point(|&extent| extent <= largest_entry) - 1];
 
     // A probe sweeps (1 + width/side)² cells of (side/spacing)² entries each. With a cell as dear
@@ -62,7 +69,7 @@ fn tier<V: Vector>(sample: &[Bounds<V>], count: usize, probe_extent: f64) -> Tie
     let optimum = (3.0 * width).cbrt() * spacing.cbrt().powi(2);
     let most_cells_across = if V::AXES == 2 { 3.0 } else { 2.0 };
     let side = optimum.max(width / most_cells_across).max(spacing * 0.7);
-    TierPlan { cell: side.clamp(CELL_LIMITS.0, CELL_LIMITS.1), largest_entry, has_piles }
+    Some(TierPlan { cell: side.clamp(CELL_LIMITS.0, CELL_LIMITS.1), largest_entry, has_piles })
 }
 
 /// The cell size at which an entry shares its cell with one other, on average, judged from a

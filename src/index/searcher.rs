@@ -12,7 +12,8 @@ use crate::space::{Bounds, Vector};
 /// Steps that a probe may take, in all and for each hit, before it runs up debt.
 const FREE_STEPS: (u64, u64) = (6, 4);
 /// About as many cache lines as can be asked for before the first is pushed out again.
-const MOST_IN_FLIGHT: usize = 512;
+const MOST_IN_FLIGHT: usize = 256;
+const LEADS_AHEAD: usize = 32;
 /// A search takes on no more probes once it has this many hits.
 const ENOUGH_HITS: u64 = 1 << 14;
 
@@ -150,12 +151,14 @@ impl Searcher {
                 break;
             }
             work.steps += layout.table().find(simd, lookup, gone, |link| self.leads.push((probe, link)));
-            if self.leads.len() > 2 * MOST_IN_FLIGHT {
+            if self.leads.len() > 8 * MOST_IN_FLIGHT {
                 work.probes = probe as usize + 1;
             }
         });
-        self.leads.iter().for_each(|&(_, link)| entries.prefetch(layout.seq(link)));
-        for &(probe, mut link) in &self.leads {
+        let prefetch = |&(_, link): &(u32, Link)| entries.prefetch(layout.seq(link));
+        self.leads.iter().take(LEADS_AHEAD).for_each(prefetch);
+        for (at, &(probe, mut link)) in self.leads.iter().enumerate() {
+            self.leads.get(at + LEADS_AHEAD).inspect(|lead| prefetch(lead));
             while link > gone {
                 let verdict = judge(probe as usize, layout.seq(link));
                 work.steps += 1;

@@ -57,6 +57,7 @@ pub struct Chunk {
     pub rows: Vec<Row>,
     pub shapes: Shapes,
     pub payloads: Vec<u8>,
+    pub longest_payload: usize,
     /// The line and the flaw of the first few rejected records.
     pub complaints: Vec<(u64, Flaw)>,
     pub tally: Tally,

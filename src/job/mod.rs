@@ -193,6 +193,16 @@ impl Job {
         self.threads().div_ceil(3)
     }
 
+    /// Whether every pair of two files is wanted, so that the order of work is free.
+    pub fn can_join_by_tile(&self) -> bool {
+        self.inputs.len() == 2
+            && !self.is_live()
+            && (self.shared.window.window, self.shared.window.span) == (None, None)
+            && self.pairing.region == options::Strategy::None
+            && self.pattern.is_none()
+            && self.shared.output.limit.is_none()
+    }
+
     /// Whether an operator would keep everything that a live input ever sends.
     pub fn grows_without_bound(&self) -> bool {
         self.is_live() && self.shared.window.window.is_none() && self.shared.window.span.is_none()

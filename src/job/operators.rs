@@ -22,9 +22,13 @@ fn measure<S: Named>(distance: Distance, flag: &str) -> Outcome<S::Distance> {
 impl Job {
     /// The join, if the job has one.
     pub fn joiner<S: Named>(&self) -> Outcome<Option<Joiner<S, Arena>>> {
-        if !self.is_join {
-            return Ok(None);
-        }
+        let build = || {
+            self.join_settings()?.build_with().map_err(|error| blame(error, "--within", "--window"))
+        };
+        self.is_join.then(build).transpose()
+    }
+
+    pub fn join_settings<S: Named>(&self) -> Outcome<Join<S>> {
         let (window, sides) = (&self.shared.window, &self.sides);
         let mut join = Join::new(S::default()).region(self.region()?).threads(self.join_threads());
         if let Some(within) = self.pairing.within {
@@ -43,7 +47,7 @@ impl Job {
         if window.span.is_some() && !self.is_live() {
             join = join.in_time_order();
         }
-        join.build_with().map(Some).map_err(|error| blame(error, "--within", "--window"))
+        Ok(join)
     }
 
     fn region<S: Named>(&self) -> Outcome<Region<S>> {

@@ -108,6 +108,11 @@ impl<S: Space> Join<S> {
         self
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn distance(&self) -> f64 {
+        self.within
+    }
+
     /// Makes the synchronous operator, for payloads of type `T`.
     ///
     /// # Errors

@@ -25,6 +25,18 @@ pub(super) struct Circumstances {
 }
 
 impl<S: Space, L, R> Pair<S, L, R> {
+    /// A pair on its own, with nothing known of what came before or after it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn apart(left: Record<S, L>, right: Record<S, R>) -> Self {
+        let circumstances = Circumstances {
+            first: [false; 2],
+            watermark: Time::MIN,
+            span: Nanos::FOREVER,
+            anchor: None,
+        };
+        Self { left, right, circumstances }
+    }
+
     /// The shortest distance between the two shapes.
     pub fn distance(&self) -> S::Distance {
         self.left.shape.distance(&self.right.shape)

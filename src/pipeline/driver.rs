@@ -1,5 +1,6 @@
 //! Connects the feeds to the operators, which it sets up once it knows their space.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Select;
@@ -10,10 +11,11 @@ use super::feed::Feed;
 use super::outlet::Outlet;
 use super::stats::Stats;
 use super::warnings::Warnings;
+use super::whole::{self, Loaded};
 use super::writer::Writer;
-use crate::failure::{Outcome, refuse};
+use crate::failure::{Failure, Outcome, refuse};
 use crate::io::chunk::{Chunk, Fate};
-use crate::io::spaces::SpaceKind;
+use crate::io::spaces::{Named, SpaceKind, in_space};
 use crate::job::Job;
 use crate::record::{Side, Time};
 
@@ -146,8 +148,25 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
+    /// Joins two whole files, unless tiles turn out not to suit them.
+    pub fn join_by_tile(&mut self, files: &Arc<[Loaded; 2]>) -> Outcome<bool> {
+        fn join<S: Named>(
+            job: &Job,
+            files: &Arc<[Loaded; 2]>,
+            outlet: &mut Outlet,
+        ) -> Outcome<bool> {
+            whole::join(&job.join_settings::<S>()?, files, job.threads(), outlet)
+                .map_err(|error| Failure::Run(error.to_string()))
+        }
+        let Some((space, _)) = self.engine else { return Ok(false) };
+        self.outlet.note_read_time(
+            files.iter().filter_map(|file| Some(file.chunks.last()?.read_at)).max(),
+        );
+        in_space!(space, join(self.job(), files, &mut self.outlet))
+    }
+
     /// Points overlap only if they are equal, which is hardly ever the question.
-    fn refuse_bare_points(&self) -> Outcome {
+    pub fn refuse_bare_points(&self) -> Outcome {
         let has_records = |side: Side| match &self.feeds[..] {
             [feed] => feed.tally.count(Some(side), Fate::Accepted) > 0,
             feeds => feeds[side as usize].tally.count(None, Fate::Accepted) > 0,

@@ -33,6 +33,7 @@ pub struct Arrival<'a> {
 pub struct Report {
     pub sides: [Counts; 2],
     pub matcher: Counts,
+    /// Those that were offered to the matcher.
     pub pairs: u64,
     pub region: Option<[f64; 4]>,
     pub region_is_empty: bool,
@@ -139,10 +140,7 @@ impl<S: Named> Operators<S> {
         }
         let mut sink = ResultSink { results: &mut self.results, outlet };
         match (&mut self.joiner, &mut self.finder) {
-            (Some(joiner), None) => {
-                joiner.push(batch, &mut sink);
-                self.pairs = sink.outlet.results();
-            }
+            (Some(joiner), None) => _ = joiner.push(batch, &mut sink),
             (Some(joiner), Some(finder)) => {
                 let mut flow = Flow::Pause;
                 while flow == Flow::Pause {

@@ -14,6 +14,7 @@ mod schedule;
 mod stats;
 mod stop;
 mod warnings;
+mod whole;
 mod workers;
 mod writer;
 

@@ -32,6 +32,11 @@ pub struct Results<S: Named> {
 }
 
 impl<S: Named> Results<S> {
+    /// How many pairs make a batch, if no record's payload is longer than this.
+    pub fn pairs_in_a_batch(longest_payload: usize) -> usize {
+        (BATCH_BYTES / (longest_payload + RECORD_BYTES)).max(1)
+    }
+
     #[inline]
     fn keep(&mut self, payload: &[u8]) -> Range<usize> {
         self.weight += payload.len() + RECORD_BYTES;
@@ -182,25 +187,52 @@ impl<'a> Outlet<'a> {
 
     /// Sends off whatever the batch holds. This waits if the writer is behind.
     pub fn send<S: Named>(&mut self, batch: &mut Results<S>) {
-        let results = self.results - std::mem::replace(&mut self.sent, self.results);
-        if results == 0 {
-            return;
+        if self.results > self.sent {
+            let batch = std::mem::take(batch);
+            self.dispatch(batch.weight, || batch);
         }
-        let bytes = if self.keep() == Keep::Nothing {
-            Promise::Kept(Vec::new())
-        } else {
-            self.encode(batch)
+    }
+
+    /// Counts so many pairs, and sends off the batch of them that a worker will `gather`.
+    pub fn send_pairs<S: Named>(
+        &mut self,
+        pairs: usize,
+        gather: impl FnOnce() -> Results<S> + Send + 'static,
+    ) {
+        if !self.is_done() {
+            self.results += pairs as u64;
+            self.dispatch(BATCH_BYTES, gather);
+        }
+    }
+
+    fn dispatch<S: Named>(
+        &mut self,
+        weight: usize,
+        batch: impl FnOnce() -> Results<S> + Send + 'static,
+    ) {
+        let bytes = match self.layout.clone() {
+            _ if self.keep() == Keep::Nothing => Promise::Kept(Vec::new()),
+            Some(layout) => self.encode(layout, weight, batch),
+            None => {
+                let first = batch();
+                let layout = self.begin(S::KIND, &first.examples(self.context.job.is_join));
+                self.encode(layout, weight, || first)
+            }
         };
+        let results = self.results - std::mem::replace(&mut self.sent, self.results);
         self.writer.send(Parcel { bytes, results, read_at: self.read_at });
     }
 
-    fn encode<S: Named>(&mut self, batch: &mut Results<S>) -> Promise<Vec<u8>> {
-        let (batch, of_pairs) = (std::mem::take(batch), self.context.job.is_join);
-        let layout =
-            self.layout.clone().unwrap_or_else(|| self.begin(S::KIND, &batch.examples(of_pairs)));
+    fn encode<S: Named>(
+        &self,
+        layout: Arc<(Style, Columns)>,
+        weight: usize,
+        batch: impl FnOnce() -> Results<S> + Send + 'static,
+    ) -> Promise<Vec<u8>> {
+        let of_pairs = self.context.job.is_join;
         let tables = self.context.tables.clone();
-        self.context.workers.run(batch.weight, move || {
-            let (style, columns) = &*layout;
+        self.context.workers.run(weight, move || {
+            let (batch, (style, columns)) = (batch(), &*layout);
             let mut encoder = Encoder::new(style, columns, &tables, batch.weight);
             for pair in &batch.pairs {
                 encoder.pair(&batch.pair_line(pair, style.ids_only));

@@ -1,10 +1,12 @@
 //! The order in which the inputs' records reach the operators.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::driver::Driver;
 use super::engine::Arrival;
-use crate::failure::Outcome;
+use super::whole::Loaded;
+use crate::failure::{Failure, Outcome};
 use crate::io::chunk::{Chunk, Row};
 use crate::record::{Nanos, Side, Time};
 
@@ -15,9 +17,12 @@ pub fn run(driver: &mut Driver) -> Outcome {
     let job = driver.job();
     let (live, files): (Vec<usize>, Vec<usize>) =
         (0..job.inputs.len()).partition(|&at| job.inputs[at].is_live);
+    if job.can_join_by_tile() {
+        return by_tile(driver);
+    }
     let Some(span) = job.span().filter(|_| !files.is_empty()) else {
         // Beside a live input, a file goes first, as everything in it has already arrived.
-        in_turns(driver, &files)?;
+        in_turns(driver, &files, Default::default())?;
         return as_they_come(driver, &live, &mut Backlog::default());
     };
     let mut chunks = Vec::new();
@@ -67,15 +72,47 @@ fn arrival<'a>(input: usize, chunk: &'a Chunk, row: &'a Row) -> Arrival<'a> {
     Arrival { side: row.side.unwrap_or(Side::BOTH[input]), chunk, row }
 }
 
+/// Reads two files whole and joins them by tile. If that does not suit them, they take turns,
+/// which gives the same pairs in the same order.
+fn by_tile(driver: &mut Driver) -> Outcome {
+    let mut files: [Loaded; 2] = Default::default();
+    let threads = driver.job().threads();
+    let suit_tiles = |[left, right]: &[Loaded; 2]| {
+        left.suits_tiles(right, threads) && right.suits_tiles(left, threads)
+    };
+    while suit_tiles(&files)
+        && let Some(input) =
+            (0..2).filter(|&at| !files[at].is_whole).min_by_key(|&at| files[at].rows)
+    {
+        match driver.next_chunk(input)? {
+            Some(chunk) => files[input].add(chunk),
+            None => files[input].is_whole = true,
+        }
+        driver.refuse_bare_points()?;
+    }
+    let files = Arc::new(files);
+    if driver.is_done() || suit_tiles(&files) && driver.join_by_tile(&files)? {
+        return Ok(());
+    }
+    let files = Arc::into_inner(files).ok_or_else(Failure::lost_thread)?;
+    in_turns(driver, &[0, 1], files.map(|file| file.chunks.into_iter()))
+}
+
 /// One row from each file in turn, whatever becomes of the row.
-fn in_turns(driver: &mut Driver, files: &[usize]) -> Outcome {
+fn in_turns(
+    driver: &mut Driver,
+    files: &[usize],
+    mut read_ahead: [std::vec::IntoIter<Chunk>; 2],
+) -> Outcome {
     // Each open file's current chunk, and how many of its rows have had their turn.
     let mut cursors: Vec<(usize, Option<Chunk>, usize)> =
         files.iter().map(|&input| (input, None, 0)).collect();
     while !cursors.is_empty() && !driver.is_done() {
         for (input, chunk, taken) in &mut cursors {
             while chunk.as_ref().is_none_or(|chunk| *taken == chunk.rows.len()) {
-                (*chunk, *taken) = (driver.next_chunk(*input)?, 0);
+                let next = read_ahead[*input].next();
+                (*chunk, *taken) =
+                    (if next.is_some() { next } else { driver.next_chunk(*input)? }, 0);
                 if chunk.is_none() {
                     driver.end(*input);
                     break;

@@ -101,8 +101,10 @@ impl Stats {
                 .map(|feed| figures("input", feed, None, &[operators.matcher]))
                 .collect(),
         };
-        let (pairs, matches) =
-            (job.is_join.then_some(operators.pairs), job.pattern_len().map(|_| results));
+        let (pairs, matches) = (
+            job.is_join.then_some(job.pattern_len().map_or(results, |_| operators.pairs)),
+            job.pattern_len().map(|_| results),
+        );
         Self { inputs, pairs, matches, latency: Latency::default(), elapsed, operators }
     }
 

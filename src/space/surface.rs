@@ -119,13 +119,38 @@ pub trait Surface: Copy + Debug + Default + PartialEq + Send + Sync + 'static {
 /// The unit vector that points up at a longitude and latitude.
 #[inline]
 pub fn normal(lon: f64, lat: f64) -> [f64; 3] {
-    // The cosine of a rounded right angle is not zero, and a pole must be one place.
-    if lat.abs() == 90.0 {
-        return [0.0, 0.0, lat.signum()];
-    }
-    let (sin_lon, cos_lon) = lon.to_radians().sin_cos();
-    let (sin_lat, cos_lat) = lat.to_radians().sin_cos();
+    let ([sin_lon, cos_lon], [sin_lat, cos_lat]) = (sin_cos(lon), sin_cos(lat));
     [cos_lat * cos_lon, cos_lat * sin_lon, sin_lat]
+}
+
+const RECIPROCAL_FACTORIALS: [f64; 18] = {
+    let (mut all, mut factorial, mut n) = ([1.0; 18], 1.0, 1);
+    while n < all.len() {
+        factorial *= n as f64;
+        all[n] = 1.0 / factorial;
+        n += 1;
+    }
+    all
+};
+
+/// The sine and cosine of an angle of a few turns at most, in degrees.
+///
+/// Taking out right angles is exact in degrees, so a pole is one place whatever its longitude. What
+/// is left needs only a short series, which is several times quicker than the general routine.
+#[inline(always)]
+fn sin_cos(degrees: f64) -> [f64; 2] {
+    let quarters = (degrees / 90.0 + 0.5f64.copysign(degrees)) as i32;
+    let x = (degrees - 90.0 * f64::from(quarters)).to_radians();
+    let (squared, fourth) = (x * x, (x * x) * (x * x));
+    let series = |first: usize| {
+        let term = |power: usize| RECIPROCAL_FACTORIALS[first + power];
+        let pair =
+            |sum: f64, &power: &usize| sum * fourth + (term(power) - squared * term(power + 2));
+        [12, 8, 4, 0].iter().fold(term(16), pair)
+    };
+    let (sin, cos) = (x * series(1), series(0));
+    let cycle = [sin, cos, -sin, -cos];
+    [cycle[(quarters & 3) as usize], cycle[((quarters + 1) & 3) as usize]]
 }
 
 /// The arc of a circle over a chord, if the chord is under a hundredth of the radius: there the
@@ -206,5 +231,21 @@ impl Surface for Earth {
             return bisector(a, b);
         }
         Geodesic.point_at_ratio_between(a.into(), b.into(), 0.5).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_series_is_exact_to_rounding() {
+        for degrees in (-7200..=7200).map(|step| f64::from(step) * 0.1001) {
+            let ([sin, cos], exact) =
+                (super::sin_cos(degrees), (degrees % 360.0).to_radians().sin_cos());
+            assert!((sin - exact.0).abs().max((cos - exact.1).abs()) < 1e-15, "{degrees}");
+        }
+        assert_eq!(
+            [90.0, -90.0, 180.0].map(super::sin_cos),
+            [[1.0, 0.0], [-1.0, 0.0], [0.0, -1.0]]
+        );
     }
 }

@@ -10,6 +10,7 @@ use crate::space::{Bounds, Shape, Space};
 
 /// All of a held record but its payload.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub struct Slot<S: Space> {
     pub form: S::Form,
     pub time: Time,
@@ -163,6 +164,16 @@ impl<S: Space, P: Payloads> Log<S, P> {
         }
     }
 
+    /// Changes the stamp of every held record.
+    pub fn restamp_all(&mut self, change: impl Fn(u64) -> u64) {
+        for seq in self.tail()..self.head {
+            let slot = self.slot_mut(seq);
+            if slot.is_live() {
+                slot.restamp(change(slot.stamp()));
+            }
+        }
+    }
+
     /// Closes the gaps that the dead leave, which renumbers the rest. Nothing may be staged.
     pub fn compact(&mut self) {
         let mut seqs = self.tail()..;
@@ -197,6 +208,8 @@ impl<S: Space> Entries<S::Vector> for Slots<S> {
 
     #[inline]
     fn prefetch(&self, seq: u64) {
-        prefetch(&self[seq]);
+        // A slot may straddle two cache lines.
+        prefetch(&self[seq].form);
+        prefetch(&self[seq].state);
     }
 }

@@ -164,7 +164,7 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
         if let Some(uses) = &mut self.uses {
             uses.push_back(address);
             if uses.len() > 4 * held + SLACK {
-                self.rebuild_uses();
+                self.drop_stale_uses();
             }
         }
     }
@@ -220,12 +220,15 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
     }
 
     /// Reclaims the room of dead records if they are many, which gives the rest new addresses.
+    /// It does one input at a time, to keep the pause short.
     #[inline]
     pub fn tidy(&mut self) {
-        for input in 0..INPUTS {
-            if self.stores[input].is_mostly_dead() {
-                self.stores[input].rebuild();
-                self.rebuild_uses();
+        let Some(input) = self.stores.iter().position(Store::is_mostly_dead) else { return };
+        self.stores[input].rebuild();
+        if let Some(uses) = &mut self.uses {
+            let first_stamp = self.next_stamp - uses.len() as u64;
+            for (seq, slot) in self.stores[input].log.iter() {
+                uses[(slot.stamp() - first_stamp) as usize] = Address::new(input, seq);
             }
         }
     }
@@ -246,30 +249,40 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
         }
     }
 
-    /// Lists each held record once, in the order of the stamps, and stamps them afresh.
+    /// Leaves one use for each held record, in the same order. A record's new stamp comes from its
+    /// rank in a bit set, so the records are only ever visited in turn.
     #[cold]
-    fn rebuild_uses(&mut self) {
+    fn drop_stale_uses(&mut self) {
         let Some(uses) = &mut self.uses else { return };
         let first_stamp = self.next_stamp - uses.len() as u64;
-        let mut by_stamp = vec![None; uses.len()];
-        for (input, store) in self.stores.iter().enumerate() {
-            for (seq, slot) in store.log.iter() {
-                by_stamp[(slot.stamp() - first_stamp) as usize] = Some(Address::new(input, seq));
-            }
+        let place = |stamp: u64| {
+            (((stamp - first_stamp) / 64) as usize, 1u64 << ((stamp - first_stamp) % 64))
+        };
+        // Each word of the set, and how many bits are set before it.
+        let mut current = vec![(0u64, 0u64); uses.len().div_ceil(64)];
+        for (word, bit) in
+            self.stores.iter().flat_map(|it| it.log.iter()).map(|(_, it)| place(it.stamp()))
+        {
+            current[word].0 |= bit;
         }
-        uses.clear();
-        for address in by_stamp.into_iter().flatten() {
-            self.stores[address.input()].log.slot_mut(address.seq()).restamp(self.next_stamp);
-            self.next_stamp += 1;
-            uses.push_back(address);
+        let mut stamps = (first_stamp..).map(place);
+        uses.retain(|_| stamps.next().is_some_and(|(word, bit)| current[word].0 & bit != 0));
+
+        for (bits, first) in &mut current {
+            *first = self.next_stamp;
+            self.next_stamp += u64::from(bits.count_ones());
+        }
+        for store in &mut self.stores {
+            store.log.restamp_all(|stamp| {
+                let (word, bit) = place(stamp);
+                current[word].1 + u64::from((current[word].0 & (bit - 1)).count_ones())
+            });
         }
     }
 }
 
-/// Starts loading a small value, which may straddle two cache lines.
+/// Starts loading a value.
 #[inline]
 fn prefetch<T>(value: &T) {
-    let value = std::slice::from_ref(value);
-    prefetch_index::prefetch_index(value, 0);
-    prefetch_index::prefetch_index(value, 1);
+    prefetch_index::prefetch_index(std::slice::from_ref(value), 0);
 }

@@ -23,7 +23,28 @@ pub fn is_blank(text: &[u8]) -> bool {
 /// A number in plain or scientific notation, which may be NaN or infinite.
 #[inline]
 pub fn plain(text: &[u8]) -> Option<f64> {
-    fast_float2::parse(text).ok()
+    short_decimal(text).or_else(|| fast_float2::parse(text).ok())
+}
+
+/// Most coordinates have at most 15 digits and no exponent. Both their digits and their power of
+/// ten are then exact floats, so one division rounds correctly, in a third of the general time.
+#[inline]
+fn short_decimal(text: &[u8]) -> Option<f64> {
+    const TENS: [f64; 16] =
+        [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
+    let is_negative = *text.first()? == b'-';
+    let unsigned =
+        Some(&text[usize::from(is_negative)..]).filter(|it| (1..16).contains(&it.len()))?;
+    let (mut digits, mut decimals) = (0, 0);
+    for (at, &byte) in unsigned.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+            b'.' if decimals == 0 && at + 1 < unsigned.len() => decimals = unsigned.len() - at - 1,
+            _ => return None,
+        }
+    }
+    let value = digits as f64 / TENS[decimals];
+    Some(if is_negative { -value } else { value })
 }
 
 /// A number with a decimal comma or a typographic minus, respelled for [`plain`].
@@ -66,6 +87,19 @@ pub fn sexagesimal(text: &str) -> Option<(f64, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_short_cut_rounds_as_the_standard_library_does() {
+        for step in 0..100_000u64 {
+            let digits = (step.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (step % 60)).to_string();
+            let (whole, fraction) = digits.split_at(step as usize % digits.len());
+            let text = format!("{}{whole}.{fraction}", ["", "-"][step as usize % 2]);
+            assert_eq!(plain(text.as_bytes()), text.parse().ok(), "{text}");
+        }
+        assert!(
+            ["", "-", ".", "1.2.3", "1-2", "--1"].iter().all(|it| plain(it.as_bytes()).is_none())
+        );
+    }
 
     #[test]
     fn sexagesimal_keeps_the_sign_of_zero_degrees() {

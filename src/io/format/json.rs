@@ -6,9 +6,9 @@ use std::fmt;
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::picker::Picker;
 use super::{Block, ChunkBuilder, lines};
-use crate::io::chunk::Flaw;
-use crate::io::fields::{Reading, Roles};
+use crate::io::fields::Roles;
 use crate::io::kept::Kept;
 use crate::io::spaces::Named;
 
@@ -20,12 +20,20 @@ pub fn decode<S: Named>(block: &Block, roles: &Roles, chunk: &mut ChunkBuilder<S
             continue;
         }
         let Err(flaw) = picker.pick(record) else {
-            chunk.push(line, picker.read(roles, block), Kept::Json(record));
+            chunk.push(
+                line,
+                roles.read(|slot| picker.cell(slot), block.read_at.1),
+                Kept::Json(record),
+            );
             continue;
         };
         let (mended, mut picker) = (without_nan(record), Picker::new(&roles.names));
         match picker.pick(&mended) {
-            Ok(()) => chunk.push(line, picker.read(roles, block), Kept::Json(&mended)),
+            Ok(()) => chunk.push(
+                line,
+                roles.read(|slot| picker.cell(slot), block.read_at.1),
+                Kept::Json(&mended),
+            ),
             Err(_) => chunk.reject(line, flaw),
         }
     }
@@ -70,8 +78,8 @@ pub fn members<'a>(
 
 /// A value as the text of a cell: a string without its quotes, and `null` as nothing.
 #[inline]
-pub fn text(value: &RawValue) -> Cow<'_, [u8]> {
-    match value.get().as_bytes() {
+pub fn text(value: &[u8]) -> Cow<'_, [u8]> {
+    match value {
         b"null" => Cow::Borrowed(&[]),
         [b'"', inner @ .., b'"'] if !inner.contains(&b'\\') => Cow::Borrowed(inner),
         raw @ [b'"', inner @ .., b'"'] => serde_json::from_slice::<String>(raw)
@@ -104,118 +112,13 @@ impl<'a, F: FnMut(Cow<'a, str>, &'a RawValue) -> serde_json::Result<()>> Visitor
 }
 
 #[inline]
-fn read_object<'a>(
+pub(super) fn read_object<'a>(
     object: &'a str,
     visit: impl FnMut(Cow<'a, str>, &'a RawValue) -> serde_json::Result<()>,
 ) -> serde_json::Result<()> {
     let mut reader = serde_json::Deserializer::from_str(object);
     reader.deserialize_map(Members(visit))?;
     reader.end()
-}
-
-/// What a key means for the names that are sought.
-#[derive(Clone, Debug, Default)]
-struct Meaning {
-    /// The names that it spells, and whether in the very same letter case.
-    slots: Vec<(usize, bool)>,
-    /// Whether some dotted name leads into its value.
-    is_parent: bool,
-}
-
-impl Meaning {
-    fn of(path: &str, names: &[String]) -> Self {
-        let spelled = names.iter().enumerate().filter(|(_, name)| name.eq_ignore_ascii_case(path));
-        let leads_in = |name: &String| {
-            let parts = name.as_bytes().split_at_checked(path.len());
-            parts.is_some_and(|(start, rest)| {
-                rest.starts_with(b".") && start.eq_ignore_ascii_case(path.as_bytes())
-            })
-        };
-        Self {
-            slots: spelled.map(|(slot, name)| (slot, name == path)).collect(),
-            is_parent: names.iter().any(leads_in),
-        }
-    }
-}
-
-/// Picks named fields out of one object after another.
-pub struct Picker<'a, 'n> {
-    names: &'n [String],
-    cells: Vec<Option<Cow<'a, [u8]>>>,
-    /// The keys of the previous object, which the next nearly always repeats.
-    recent: Vec<(Cow<'a, str>, Meaning)>,
-}
-
-impl<'a, 'n> Picker<'a, 'n> {
-    pub fn new(names: &'n [String]) -> Self {
-        Self { names, cells: vec![None; names.len()], recent: Vec::new() }
-    }
-
-    #[inline]
-    pub fn cell(&self, slot: usize) -> Option<&[u8]> {
-        self.cells[slot].as_deref().map(<[u8]>::trim_ascii)
-    }
-
-    #[inline]
-    fn read<S: Named>(&self, roles: &Roles, block: &Block) -> Reading<'_, S> {
-        roles.read(|slot| self.cell(slot), block.read_at.1)
-    }
-
-    #[inline]
-    pub fn pick(&mut self, object: &'a [u8]) -> Result<(), Flaw> {
-        self.cells.fill(None);
-        let mut place = 0;
-        let picked = read_object(str::from_utf8(object)?, |key, value| {
-            if self.recent.get(place).is_none_or(|(recent, _)| *recent != key) {
-                self.recent.truncate(place);
-                let meaning = Meaning::of(&key, self.names);
-                self.recent.push((key, meaning));
-            }
-            let (key, meaning) = &self.recent[place];
-            place += 1;
-            store(&mut self.cells, self.names, key, meaning, value)
-        });
-        picked.map_err(|error| {
-            // The line that serde counts is always the first.
-            let cause = error.to_string().replace("line 1 column", "column");
-            format!(
-                "the line is not a JSON object: {}",
-                cause.chars().take(120).collect::<String>()
-            )
-            .into()
-        })
-    }
-}
-
-#[inline]
-fn store<'a>(
-    cells: &mut [Option<Cow<'a, [u8]>>],
-    names: &[String],
-    path: &str,
-    meaning: &Meaning,
-    value: &'a RawValue,
-) -> serde_json::Result<()> {
-    for &(slot, is_exact) in &meaning.slots {
-        if is_exact || cells[slot].is_none() {
-            cells[slot] = Some(text(value));
-        }
-    }
-    if meaning.is_parent { store_members(cells, names, path, value) } else { Ok(()) }
-}
-
-fn store_members<'a>(
-    cells: &mut [Option<Cow<'a, [u8]>>],
-    names: &[String],
-    parent: &str,
-    value: &'a RawValue,
-) -> serde_json::Result<()> {
-    if !value.get().starts_with('{') {
-        return Ok(());
-    }
-    read_object(value.get(), |key, value| {
-        let path = format!("{parent}.{key}");
-        store(cells, names, &path, &Meaning::of(&path, names), value)
-    })
 }
 
 /// The names of an object's fields, with those of the objects in it; `None` if it is no object.

@@ -2,6 +2,7 @@
 
 pub mod header;
 pub mod json;
+pub mod picker;
 pub mod rows;
 pub mod table;
 
@@ -65,10 +66,10 @@ fn decode<S: Named>(block: &Block) -> Chunk {
         is_utf8: str::from_utf8(&block.bytes).is_ok(),
         rows: Vec::with_capacity(lines),
         shapes: Vec::with_capacity(lines),
-        payloads: Vec::with_capacity(if keep == Keep::Whole {
-            block.bytes.len() + 3 * lines
-        } else {
-            0
+        payloads: Vec::with_capacity(match keep {
+            Keep::Nothing => 0,
+            Keep::Id => 9 * lines,
+            Keep::Whole => block.bytes.len() + 3 * lines,
         }),
         complaints: Vec::new(),
         tally: Tally::default(),
@@ -82,6 +83,7 @@ fn decode<S: Named>(block: &Block) -> Chunk {
     }
     let ChunkBuilder { rows, shapes, payloads, complaints, tally, has_unnumbered, .. } = chunk;
     Chunk {
+        longest_payload: rows.iter().map(|row| row.payload.len()).max().unwrap_or(0),
         rows,
         shapes: S::wrap(shapes),
         payloads,

@@ -132,11 +132,18 @@ impl Splitter {
     #[inline]
     pub fn split<'a>(&'a mut self, row: &'a [u8]) -> Cells<'a> {
         self.ends.clear();
-        for (at, &byte) in row.iter().enumerate() {
-            if byte == self.delimiter {
-                self.ends.push(at);
-            } else if byte == b'"' {
+        let (words, rest) = row.as_chunks();
+        let last = rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        for (word, start) in
+            words.iter().map(|&word| u64::from_le_bytes(word)).chain([last]).zip((0..).step_by(8))
+        {
+            if positions_of(b'"', word) != 0 {
                 return self.split_quoted(row);
+            }
+            let mut delimiters = positions_of(self.delimiter, word);
+            while delimiters != 0 {
+                self.ends.push(start + delimiters.trailing_zeros() as usize / 8);
+                delimiters &= delimiters - 1;
             }
         }
         self.ends.push(row.len());
@@ -182,6 +189,14 @@ impl Splitter {
         self.ends.truncate(cells);
         has_ended.then_some(read)
     }
+}
+
+/// The top bit of each byte of `word` that is `byte`. Cells are too short for memchr to pay.
+#[inline]
+fn positions_of(byte: u8, word: u64) -> u64 {
+    const LOW_BITS: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let differences = word ^ u64::from_ne_bytes([byte; 8]);
+    !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS)
 }
 
 /// The rows of a block.

@@ -173,7 +173,7 @@ enum Field<'a> {
 impl<'a> Field<'a> {
     fn text(self) -> Cow<'a, [u8]> {
         match self {
-            Self::Json(value) => json::text(value),
+            Self::Json(value) => json::text(value.get().as_bytes()),
             Self::Cell(text) => Cow::Borrowed(text),
         }
     }

@@ -109,3 +109,29 @@ fn a_pattern_after_a_join_finds_what_a_pipe_to_match_does() {
         assert!(scratch.run(&format!("{join} {matcher} {downstream}")).ok() == piped);
     }
 }
+
+/// Large files with no window are joined by tile. A window that never fills takes the plain path.
+#[test]
+fn tiles_give_the_same_bytes_as_taking_turns() {
+    let (scratch, rng) = (Scratch::with(&[]), &mut seeded(2));
+    for (name, rows) in [("a.csv", 90_000), ("b.csv", 60_000)] {
+        let mut row = |_| match rng.random_range(0..50) {
+            0 => "none,,\n".to_owned(),
+            _ => format!(
+                "-,{:.2},{:.2}\n",
+                rng.random_range(-180.0..180.0),
+                rng.random_range(-90.0..90.0)
+            ),
+        };
+        scratch
+            .write(name, format!("note,lon,lat\n{}", (0..rows).map(&mut row).collect::<String>()));
+    }
+    for output in ["--emit ids", "--to csv", "--count"] {
+        let join = format!("join a.csv b.csv --within 5km {output}");
+        let in_turns = scratch.run(&format!("{join} --window 999999")).ok();
+        assert!(output == "--count" || in_turns.len() > 1000);
+        for threads in [1, 4] {
+            assert!(scratch.run(&format!("{join} --threads {threads}")).ok() == in_turns);
+        }
+    }
+}

@@ -121,6 +121,8 @@ fn a_refused_run_spares_the_last_results() {
     scratch.write("out.ndjson", "precious\n");
     scratch.run("join plane.csv odd.csv --within 1 -o out.ndjson").expect(2, &[]);
     assert_eq!(scratch.read("out.ndjson"), "precious\n");
+    scratch.run("join plane.csv odd.csv --within 1 -o new.csv --stats new.json").expect(2, &[]);
+    assert!(!scratch.path("new.csv").exists() && !scratch.path("new.json").exists());
     scratch.run("join shape.csv plane.csv --within 0 --limit 0 -o out.ndjson").ok();
     assert_eq!(scratch.read("out.ndjson"), "");
 }

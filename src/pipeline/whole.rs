@@ -1,0 +1,114 @@
+//! Two files that have been read whole, to be joined tile by tile.
+
+use std::sync::Arc;
+
+use prefetch_index::prefetch_index;
+
+use super::outlet::{Outlet, Results};
+use crate::error::SetupError;
+use crate::io::chunk::{Chunk, Fate, Row};
+use crate::io::spaces::Named;
+use crate::join::{Join, Pair};
+use crate::partition::{self, Piece, Plan};
+use crate::record::Side;
+use crate::space::Shape;
+
+/// With fewer rows than this on either side, a plain join stays in cache by itself.
+const FEWEST_ROWS: usize = 50_000;
+const MOST_ROWS: usize = 1 << 26;
+const RECORDS_PER_TILE: usize = 16_000;
+const MOST_PAIRS: usize = 1 << 25;
+
+/// One file's chunks so far.
+#[derive(Default)]
+pub struct Loaded {
+    pub chunks: Vec<Chunk>,
+    /// The number of each chunk's first row.
+    starts: Vec<u32>,
+    pub rows: usize,
+    pub is_whole: bool,
+}
+
+impl Loaded {
+    pub fn add(&mut self, chunk: Chunk) {
+        self.starts.push(self.rows as u32);
+        self.rows += chunk.rows.len();
+        self.chunks.push(chunk);
+    }
+
+    /// Whether tiles could still pay, beside the other file as it stands. A much longer file is
+    /// better streamed past this one, in little memory, unless there are many threads to share it.
+    pub fn suits_tiles(&self, other: &Self, threads: usize) -> bool {
+        let is_balanced = other.rows <= threads.clamp(2, 8) * self.rows;
+        self.rows < MOST_ROWS && (!self.is_whole || self.rows >= FEWEST_ROWS && is_balanced)
+    }
+
+    #[inline]
+    fn row(&self, number: u32) -> (&Chunk, &Row) {
+        let at = self.starts.partition_point(|&start| start <= number) - 1;
+        let (chunk, row) = (&self.chunks[at], (number - self.starts[at]) as usize);
+        prefetch_index(&chunk.rows, row);
+        (chunk, &chunk.rows[row])
+    }
+}
+
+impl<S: Named> Piece<S> for (Side, u32, &Chunk) {
+    fn side(&self) -> Side {
+        self.0
+    }
+
+    fn shapes(&self) -> &[Shape<S>] {
+        S::column(&self.2.shapes)
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = u32> {
+        (self.1..)
+            .zip(&self.2.rows)
+            .filter(|(_, row)| row.fate == Fate::Accepted)
+            .map(|(number, _)| number)
+    }
+}
+
+/// Joins the files and sends off the results, unless tiles turn out not to suit them.
+pub fn join<S: Named>(
+    join: &Join<S>,
+    files: &Arc<[Loaded; 2]>,
+    threads: usize,
+    outlet: &mut Outlet,
+) -> Result<bool, SetupError> {
+    let sides = Side::BOTH.into_iter().zip(files.iter());
+    let pieces = sides.flat_map(|(side, file)| {
+        file.starts.iter().zip(&file.chunks).map(move |(&start, it)| (side, start, it))
+    });
+    let plan = Plan { threads, records_per_tile: RECORDS_PER_TILE, most_pairs: MOST_PAIRS };
+    let Some(pairs) = partition::join(join, &pieces.collect::<Vec<_>>(), plan)? else {
+        return Ok(false);
+    };
+
+    let longest =
+        files.iter().flat_map(|file| &file.chunks).map(|chunk| chunk.longest_payload).max();
+    for numbers in pairs.chunks(Results::<S>::pairs_in_a_batch(longest.unwrap_or(0))) {
+        let (files, numbers) = (Arc::clone(files), numbers.to_vec());
+        outlet.send_pairs(numbers.len(), move || gather::<S>(&files, &numbers));
+    }
+    Ok(true)
+}
+
+/// The records lie all over memory, so each is asked for well before it is needed.
+fn gather<S: Named>(files: &[Loaded; 2], pairs: &[[u32; 2]]) -> Results<S> {
+    let mut results = Results::default();
+    for pairs in pairs.chunks(64) {
+        let rows: Vec<_> =
+            pairs.iter().map(|&[left, right]| [files[0].row(left), files[1].row(right)]).collect();
+        for (chunk, row) in rows.as_flattened() {
+            prefetch_index(S::column(&chunk.shapes), row.shape as usize);
+            prefetch_index(&chunk.payloads, row.payload.start as usize);
+        }
+        for [left, right] in rows {
+            if let Some((left, right)) = left.0.record(left.1).zip(right.0.record(right.1)) {
+                results.add_pair(Pair::apart(left, right));
+            }
+        }
+    }
+    results
+}
