@@ -53,7 +53,7 @@ impl<S: Space, T: ?Sized, F: FnMut(Match<S, &T>) -> Flow> MatchSink<S, T> for F 
     }
 }
 
-/// A running matcher, with no clock, thread or runtime of its own.
+/// A running matcher, with no clock or runtime of its own.
 /// [`Matcher::build`](super::Matcher::build) makes one.
 ///
 /// Each set of records comes out once, when its last member is pushed. How the records are cut

@@ -21,7 +21,7 @@ struct Turn {
     is_pruned: bool,
 }
 
-/// A running join, with no clock, thread or runtime of its own. [`Join::build`] makes one.
+/// A running join, with no clock or runtime of its own. [`Join::build`] makes one.
 ///
 /// Each pair comes out once, when its second record is pushed, with that record's partners in
 /// their order of arrival. How the records are cut into batches changes nothing.

@@ -75,7 +75,7 @@ fn arrival<'a>(input: usize, chunk: &'a Chunk, row: &'a Row) -> Arrival<'a> {
 /// Reads two files whole and joins them by tile. If that does not suit them, they take turns,
 /// which gives the same pairs in the same order.
 fn by_tile(driver: &mut Driver) -> Outcome {
-    let mut files: [Loaded; 2] = Default::default();
+    let mut files = [0, 1].map(|input| Loaded::new(driver.job().inputs[input].source.bytes()));
     let threads = driver.job().threads();
     let suit_tiles = |[left, right]: &[Loaded; 2]| {
         left.suits_tiles(right, threads) && right.suits_tiles(left, threads)

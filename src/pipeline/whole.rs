@@ -16,12 +16,14 @@ use crate::space::Shape;
 /// With fewer rows than this on either side, a plain join stays in cache by itself.
 const FEWEST_ROWS: usize = 50_000;
 const MOST_ROWS: usize = 1 << 26;
+const MOST_LOPSIDED: usize = 8;
 const RECORDS_PER_TILE: usize = 16_000;
 const MOST_PAIRS: usize = 1 << 25;
 
 /// One file's chunks so far.
-#[derive(Default)]
 pub struct Loaded {
+    /// The size of the whole file.
+    bytes: u64,
     pub chunks: Vec<Chunk>,
     /// The number of each chunk's first row.
     starts: Vec<u32>,
@@ -30,6 +32,10 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    pub fn new(bytes: u64) -> Self {
+        Self { bytes, chunks: Vec::new(), starts: Vec::new(), rows: 0, is_whole: false }
+    }
+
     pub fn add(&mut self, chunk: Chunk) {
         self.starts.push(self.rows as u32);
         self.rows += chunk.rows.len();
@@ -39,8 +45,14 @@ impl Loaded {
     /// Whether tiles could still pay, beside the other file as it stands. A much longer file is
     /// better streamed past this one, in little memory, unless there are many threads to share it.
     pub fn suits_tiles(&self, other: &Self, threads: usize) -> bool {
-        let is_balanced = other.rows <= threads.clamp(2, 8) * self.rows;
-        self.rows < MOST_ROWS && (!self.is_whole || self.rows >= FEWEST_ROWS && is_balanced)
+        // Chunks are cut from equal lengths of text, so this is in proportion to the rows.
+        let weight =
+            |file: &Self| Some(file.bytes.saturating_mul(file.chunks.first()?.rows.len() as u64));
+        let ratio = threads.clamp(2, MOST_LOPSIDED) as u64;
+        self.rows < MOST_ROWS
+            && weight(self).zip(weight(other)).is_none_or(|(own, others)| others / ratio <= own)
+            && (!self.is_whole
+                || self.rows >= FEWEST_ROWS && other.rows <= MOST_LOPSIDED * self.rows)
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The operators as [`futures::Stream`] adapters.
 //!
-//! An adapter does its work inside `poll_next`, and spawns nothing. It reads at most one batch
+//! An adapter does its work inside `poll_next`, and spawns no task. It reads at most one batch
 //! ahead and holds at most one batch of results, so a slow consumer slows the inputs, and
 //! dropping it drops everything.
 

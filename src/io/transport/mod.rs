@@ -71,6 +71,12 @@ impl Source {
         }
     }
 
+    /// The size of a file; zero for anything else.
+    pub fn bytes(&self) -> u64 {
+        let Self::Path(path) = self else { return 0 };
+        path.metadata().map_or(0, |metadata| metadata.len())
+    }
+
     pub fn is_network(&self) -> bool {
         matches!(self, Self::Connect(_) | Self::Listen(_))
     }

@@ -114,7 +114,7 @@ fn a_pattern_after_a_join_finds_what_a_pipe_to_match_does() {
 #[test]
 fn tiles_give_the_same_bytes_as_taking_turns() {
     let (scratch, rng) = (Scratch::with(&[]), &mut seeded(2));
-    for (name, rows) in [("a.csv", 90_000), ("b.csv", 60_000)] {
+    for (name, rows) in [("a.csv", 80_000), ("b.csv", 60_000)] {
         let mut row = |_| match rng.random_range(0..50) {
             0 => "none,,\n".to_owned(),
             _ => format!(
