@@ -1,31 +1,35 @@
-//! An unbounded grid of square cells, each 256 steps across.
+//! An unbounded grid of cells, each 256 steps across.
 
 use crate::space::Vector;
+
+/// The lengths of a box or a cell along each axis.
+pub type Sides = [f64; 3];
 
 /// A position counted in steps; zero on unused axes.
 pub type Steps = [i64; 3];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Grid {
-    steps_per_unit: f64,
+    steps_per_unit: [f64; 3],
 }
 
 impl Grid {
-    /// An infinite `side` makes one cell of all space.
-    pub fn new(side: f64) -> Self {
-        Self { steps_per_unit: 256.0 / side }
+    /// Infinite sides make one cell of all space.
+    pub fn new(cell: Sides) -> Self {
+        Self { steps_per_unit: cell.map(|side| 256.0 / side) }
     }
 
     #[inline]
     pub fn steps<V: Vector>(&self, position: &V) -> Steps {
-        std::array::from_fn(|axis| if axis < V::AXES { self.step(position[axis]) } else { 0 })
+        std::array::from_fn(|axis| if axis < V::AXES { self.step(axis, position[axis]) } else { 0 })
     }
 
     /// Adding 1.5·2⁵² rounds to a whole number held in the low bits. Unlike a cast, that never
     /// saturates: far out, each float is a step of its own, and the numbering stays in order.
     #[inline]
-    fn step(&self, coordinate: f64) -> i64 {
-        let bits = (coordinate * self.steps_per_unit + 6_755_399_441_055_744.0).to_bits() as i64;
+    fn step(&self, axis: usize, coordinate: f64) -> i64 {
+        let bits =
+            (coordinate * self.steps_per_unit[axis] + 6_755_399_441_055_744.0).to_bits() as i64;
         bits ^ ((bits >> 63) as u64 >> 1) as i64
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Entries;
-use super::grid::{Grid, Mark, cell, hash, mark, sweep};
+use super::grid::{Grid, Mark, Sides, cell, hash, mark, sweep};
 use super::plan::{self, TierPlan};
 use super::table::{Link, Lookup, Table};
 use crate::space::{Bounds, Vector, larger};
@@ -17,7 +17,7 @@ pub struct Tier {
     plan: TierPlan,
     grid: Grid,
     /// How far any entry here extends from its lower corner.
-    overhang: f64,
+    overhang: Sides,
     newest: Link,
 }
 
@@ -43,20 +43,24 @@ pub struct Layout {
     filed_up_to: u64,
     /// Where the log ended when a probe last came.
     last_used: u64,
-    probe_extent: f64,
+    probe: Sides,
     group: Vec<Filing>,
 }
 
 impl Layout {
-    /// An empty layout that suits the entries now in the log, and probes of this extent.
+    /// An empty layout that suits the entries now in the log, and probes of this size.
     #[cold]
-    pub fn plan<V: Vector>(entries: &impl Entries<V>, probe_extent: f64) -> Self {
+    pub fn plan<V: Vector>(entries: &impl Entries<V>, probe: Sides) -> Self {
         let range = entries.range();
         let capacity = 2 * (range.end - range.start) as usize;
-        let plans = plan::tiers(entries, probe_extent);
+        let plans = plan::tiers(entries, probe);
         let has_piles = plans.iter().any(|plan| plan.has_piles);
-        let tier =
-            |plan: TierPlan| Tier { plan, grid: Grid::new(plan.cell), overhang: 0.0, newest: 0 };
+        let tier = |plan: TierPlan| Tier {
+            plan,
+            grid: Grid::new(plan.cell),
+            overhang: [0.0; 3],
+            newest: 0,
+        };
         Self {
             tiers: plans.into_iter().map(tier).collect(),
             // Spare buckets keep spills rare, and cost little while they fit in cache.
@@ -66,7 +70,7 @@ impl Layout {
             base: range.start,
             filed_up_to: range.start,
             last_used: range.end,
-            probe_extent,
+            probe,
             group: Vec::new(),
         }
     }
@@ -75,12 +79,23 @@ impl Layout {
     pub fn replan<V: Vector>(&mut self, entries: &impl Entries<V>) {
         // Freed first, so that two tables are never held at once.
         self.table = Table::new(0);
-        *self = Self { last_used: self.last_used, ..Self::plan(entries, self.probe_extent) };
+        *self = Self { last_used: self.last_used, ..Self::plan(entries, self.probe) };
     }
 
+    /// The logarithm of the size of its finest cells.
+    pub fn coarseness(&self) -> f64 {
+        self.tiers[0].plan.cell.iter().map(|side| side.log2()).sum()
+    }
+
+    /// Whether a probe of this size spans few cells.
     #[inline]
-    pub fn finest_cell(&self) -> f64 {
-        self.tiers[0].plan.cell
+    pub fn suits(&self, probe: Sides) -> bool {
+        probe.iter().zip(self.tiers[0].plan.cell).all(|(&side, cell)| side <= 4.0 * cell)
+    }
+
+    /// Whether its finest cells are within a factor of two of `other`'s.
+    pub fn is_near(&self, other: &Self) -> bool {
+        are_close(&self.tiers[0].plan.cell, &other.tiers[0].plan.cell, 2.0)
     }
 
     #[inline]
@@ -132,12 +147,11 @@ impl Layout {
 
     /// Whether refiling everything as `other` does would change too little to matter.
     pub fn resembles(&self, other: &Self) -> bool {
-        let close = |a: f64, b: f64| a <= 1.5 * b && b <= 1.5 * a;
         self.tiers.len() == other.tiers.len()
             && self.twins.is_some() == other.twins.is_some()
             && self.tiers.iter().zip(&other.tiers).all(|(old, new)| {
-                close(old.plan.cell, new.plan.cell)
-                    && close(old.plan.largest_entry, new.plan.largest_entry)
+                are_close(&old.plan.cell, &new.plan.cell, 1.5)
+                    && are_close(&[old.plan.largest_entry], &[new.plan.largest_entry], 1.5)
             })
     }
 
@@ -176,8 +190,10 @@ impl Layout {
         let extent = bounds.extent();
         let tier = self.tiers.iter().take_while(|tier| extent > tier.plan.largest_entry).count();
         let tier = &mut self.tiers[tier];
-        // The subtraction behind `extent` may have rounded down.
-        tier.overhang = larger(tier.overhang, extent * (1.0 + 4.0 * f64::EPSILON));
+        for (overhang, side) in tier.overhang.iter_mut().zip(bounds.sides()).take(V::AXES) {
+            // The subtraction behind the side may have rounded down.
+            *overhang = larger(*overhang, side * (1.0 + 4.0 * f64::EPSILON));
+        }
         tier.newest = link;
         let steps = tier.grid.steps(&bounds.min);
         let hash = hash(cell(steps));
@@ -204,9 +220,13 @@ impl Tier {
         most_cells: u64,
         mut list: impl FnMut(Lookup),
     ) -> bool {
-        let low = self.grid.steps(&V::from_fn(|axis| probe.min[axis] - self.overhang));
+        let low = self.grid.steps(&V::from_fn(|axis| probe.min[axis] - self.overhang[axis]));
         sweep::<V>(low, self.grid.steps(&probe.max), most_cells, |hash, least, greatest| {
             list(Lookup { bucket: table.prefetch(hash), least, greatest });
         })
     }
+}
+
+fn are_close(a: &[f64], b: &[f64], factor: f64) -> bool {
+    a.iter().zip(b).all(|(&a, &b)| a <= factor * b && b <= factor * a)
 }

@@ -21,6 +21,7 @@ mod table;
 use std::ops::Range;
 
 use crate::space::{Bounds, Vector};
+use grid::Sides;
 use layout::Layout;
 pub use searcher::Searcher;
 
@@ -85,8 +86,8 @@ impl Index {
     /// Brings the layouts up to date with the log, for probes like this one.
     #[inline]
     pub fn prepare<V: Vector>(&mut self, entries: &impl Entries<V>, probe: &Bounds<V>) {
-        let (range, probe_extent) = (entries.range(), probe.extent());
-        if range.end - range.start <= SCAN_LIMIT || probe_extent.is_infinite() {
+        let range = entries.range();
+        if range.end - range.start <= SCAN_LIMIT || probe.extent().is_infinite() {
             return;
         }
         if self.layouts.len() != 1 || !self.layouts[0].has_room_for(&range) {
@@ -95,19 +96,18 @@ impl Index {
                 layout.replan(entries);
             }
             if self.layouts.is_empty() {
-                self.layouts.push(Layout::plan(entries, probe_extent));
+                self.layouts.push(Layout::plan(entries, probe.sides()));
             }
-            self.layouts.sort_by(|a, b| a.finest_cell().total_cmp(&b.finest_cell()));
+            self.layouts.sort_by(|a, b| a.coarseness().total_cmp(&b.coarseness()));
         }
         self.layouts.iter_mut().for_each(|layout| layout.catch_up(entries));
     }
 
-    /// The finest layout in which a probe of this extent spans few cells, else the coarsest.
+    /// The finest layout in which a probe of this size spans few cells, else the coarsest.
     #[inline]
-    fn choose(&self, extent: f64) -> usize {
+    fn choose(&self, probe: Sides) -> usize {
         let coarsest = self.layouts.len().saturating_sub(1);
-        let suits = |layout: &Layout| extent <= 4.0 * layout.finest_cell();
-        self.layouts[..coarsest].iter().position(suits).unwrap_or(coarsest)
+        self.layouts[..coarsest].iter().position(|layout| layout.suits(probe)).unwrap_or(coarsest)
     }
 
     /// Learns from a searcher which layouts are of use, and whether a new one is due.
@@ -116,8 +116,8 @@ impl Index {
         let used = std::mem::take(&mut searcher.used);
         let layouts = self.layouts.iter_mut().enumerate();
         layouts.filter(|(at, _)| used >> at & 1 == 1).for_each(|(_, layout)| layout.note_use());
-        if let Some(extent) = searcher.culprit.take().filter(|extent| extent.is_finite()) {
-            self.retune(entries, extent);
+        if let Some(probe) = searcher.culprit.take().filter(|sides| sides[0].is_finite()) {
+            self.retune(entries, probe);
         }
     }
 
@@ -128,26 +128,23 @@ impl Index {
     }
 
     #[cold]
-    fn retune<V: Vector>(&mut self, entries: &impl Entries<V>, extent: f64) {
-        let mut planned = Layout::plan(entries, extent);
-        if self.layouts.get(self.choose(extent)).is_some_and(|used| used.resembles(&planned)) {
+    fn retune<V: Vector>(&mut self, entries: &impl Entries<V>, probe: Sides) {
+        let mut planned = Layout::plan(entries, probe);
+        if self.layouts.get(self.choose(probe)).is_some_and(|used| used.resembles(&planned)) {
             self.patience = (self.patience + 1).min(MOST_PATIENCE);
             return;
         }
         self.patience = self.patience.saturating_sub(1);
 
         // A finer layout that would still attract this probe has to go, as has any near twin.
-        let cell = planned.finest_cell();
-        self.layouts.retain(|layout| {
-            let ratio = layout.finest_cell() / cell;
-            ratio >= 2.0 || ratio <= 0.5 && extent > 4.0 * layout.finest_cell()
-        });
+        let is_finer = |layout: &Layout| layout.coarseness() < planned.coarseness();
+        self.layouts.retain(|it| !(it.is_near(&planned) || is_finer(it) && it.suits(probe)));
         let stalest = (0..self.layouts.len()).min_by_key(|&at| self.layouts[at].last_used());
         if let Some(stalest) = stalest.filter(|_| self.layouts.len() >= MOST_LAYOUTS) {
             self.layouts.remove(stalest);
         }
         planned.catch_up(entries);
-        let at = self.layouts.partition_point(|layout| layout.finest_cell() < cell);
+        let at = self.layouts.partition_point(|it| it.coarseness() < planned.coarseness());
         self.layouts.insert(at, planned);
     }
 }

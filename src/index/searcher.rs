@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
+use super::grid::Sides;
 use super::layout::Layout;
 use super::table::{Link, Lookup};
 use super::{Entries, Index, Verdict};
@@ -33,8 +34,8 @@ pub struct Searcher {
     lookups: Vec<(u32, Lookup)>,
     leads: Vec<(u32, Link)>,
     debt: u64,
-    /// The extent of the probe that took the debt over the limit.
-    pub(super) culprit: Option<f64>,
+    /// The size of the probe that took the debt over the limit.
+    pub(super) culprit: Option<Sides>,
     /// A bit for each layout that has been used.
     pub(super) used: u32,
 }
@@ -73,7 +74,7 @@ impl Searcher {
         let (mut served, mut hits) = (if len == 0 { probes.len() } else { 0 }, 0);
         while served < probes.len() && hits < ENOUGH_HITS {
             let start = served;
-            let chosen = index.choose(probes[start].extent());
+            let chosen = index.choose(probes[start].sides());
             let listed = self.list_lookups(index, chosen, &range, &probes[start..]);
             let work = if listed > 0 {
                 self.used |= 1 << chosen;
@@ -90,7 +91,7 @@ impl Searcher {
             let free = FREE_STEPS.0 * work.probes as u64 + FREE_STEPS.1 * work.hits;
             self.debt = (self.debt + work.steps).saturating_sub(free);
             if self.debt > index.debt_limit(len) {
-                (self.debt, self.culprit) = (0, Some(probes[served - 1].extent()));
+                (self.debt, self.culprit) = (0, Some(probes[served - 1].sides()));
                 break;
             }
         }
@@ -121,7 +122,7 @@ impl Searcher {
             let listed = self.lookups.len();
             let mut list = |lookup| self.lookups.push((number as u32, lookup));
             if listed >= MOST_IN_FLIGHT
-                || index.layouts.len() > 1 && index.choose(probe.extent()) != chosen
+                || index.layouts.len() > 1 && index.choose(probe.sides()) != chosen
                 || !tiers
                     .iter()
                     .all(|tier| tier.sweep(probe, layout.table(), most_cells, &mut list))

@@ -116,6 +116,18 @@ fn wide_probes_pass_by_crowded_points() {
 }
 
 #[test]
+fn long_thin_strips_cost_little_as_entries_or_as_probes() {
+    let point = |rng: &mut Pcg64, _| scattered(rng, 0.0, 1e6, 0.0);
+    for length in [[1e6, 0.1], [0.1, 2e5]] {
+        let strip = |rng: &mut Pcg64, _| {
+            let min = point(rng, 0.0).min;
+            Bounds { min, max: [min[0] + length[0], min[1] + length[1]] }
+        };
+        assert!(waste(30_000, strip, point) < 8.0 && waste(30_000, point, strip) < 8.0);
+    }
+}
+
+#[test]
 fn it_follows_a_change_of_scale() {
     let rect = |rng: &mut Pcg64, round: f64| {
         let width = if round % 30_000.0 < 15_000.0 { 1e6 } else { 1e-3 };

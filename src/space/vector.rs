@@ -83,6 +83,14 @@ impl<V: Vector> Bounds<V> {
         }
     }
 
+    /// The length of each side; zero on unused axes.
+    #[inline]
+    pub fn sides(&self) -> [f64; 3] {
+        std::array::from_fn(
+            |axis| if axis < V::AXES { self.max[axis] - self.min[axis] } else { 0.0 },
+        )
+    }
+
     /// The length of the longest side.
     #[inline]
     pub fn extent(&self) -> f64 {
