@@ -195,6 +195,11 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// Promises that a side has nothing earlier to come, so that a gap in a file holds nothing up.
+    pub fn advance(&mut self, side: Side, time: Time) {
+        self.engine.iter_mut().for_each(|(_, engine)| engine.advance(side, time));
+    }
+
     /// Stops waiting for a side, unless its input has something ready after all.
     pub fn idle(&mut self, side: Side) {
         let is_silent = self.feeds.len() == 1 || self.feeds[side as usize].deliveries.is_empty();

@@ -43,6 +43,7 @@ pub trait Engine {
     /// Runs the operators over these rows, and sends off every result.
     fn push(&mut self, arrivals: &[Arrival], outlet: &mut Outlet);
     fn tick(&mut self, side: Side, time: Time);
+    fn advance(&mut self, side: Side, time: Time);
     fn idle(&mut self, side: Side);
     fn end(&mut self, side: Side);
     fn report(&self) -> Report;
@@ -108,6 +109,10 @@ impl<S: Named> Engine for Operators<S> {
             (Some(joiner), _) => joiner.tick(side, time),
             (None, finder) => finder.iter_mut().for_each(|finder| finder.tick(time)),
         }
+    }
+
+    fn advance(&mut self, side: Side, time: Time) {
+        self.joiner.iter_mut().for_each(|joiner| joiner.advance(side, time));
     }
 
     fn idle(&mut self, side: Side) {

@@ -162,18 +162,20 @@ fn as_they_come(driver: &mut Driver, live: &[usize], backlog: &mut Backlog) -> O
                 open.retain(|&other| other != input);
             }
         }
-        if backlog.rows.len() == 0 {
-            (0..driver.job().inputs.len())
-                .filter(|it| !live.contains(it))
-                .for_each(|file| driver.end(file));
+        let inputs = &driver.job().inputs;
+        if let Some(file) = inputs.iter().position(|input| !input.is_live) {
+            match backlog.rows.as_slice().first() {
+                Some(&(next, _)) => driver.advance(Side::BOTH[file], next),
+                None => driver.end(file),
+            }
         }
         if let Some(patience) = driver.job().idle() {
             // Time spent waiting for a slow reader is not the inputs' silence.
             let now = now.unwrap_or_else(Instant::now);
-            let is_live =
-                |side: &Side| live.len() == driver.job().inputs.len() || live == [*side as usize];
-            for side in Side::BOTH.into_iter().filter(is_live).collect::<Vec<_>>() {
-                if now.saturating_duration_since(last_heard[side as usize]) >= patience {
+            for (side, input) in Side::BOTH.into_iter().zip(inputs.iter().cycle()) {
+                if input.is_live
+                    && now.saturating_duration_since(last_heard[side as usize]) >= patience
+                {
                     driver.idle(side);
                 }
             }

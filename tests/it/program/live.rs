@@ -92,6 +92,13 @@ fn a_file_keeps_pace_with_a_live_inputs_times() {
     let scratch = Scratch::with(&[("station.csv", &station)]);
     let join = "join station.csv - --within 0 --span 1s --window 20 --count";
     assert_eq!(scratch.pipe(join, &station).ok(), ["149998"]);
+
+    // While the file has a gap, the live records expire, and so never fill the window.
+    scratch.write("gap.csv", "x,y,t\n0,0,0\n0,0,999999\n");
+    let gap = "join gap.csv - --within 0 --span 1s --window 30000 --count --stats stats.json";
+    assert_eq!(scratch.pipe(gap, &station).ok(), ["2"]);
+    assert_eq!(scratch.stats()["right"]["evicted"], 0);
+
     scratch.pipe(&join.replace("--span 1s", ""), &station).expect(0, &["does not fit"]);
 }
 
