@@ -25,8 +25,8 @@ const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/peers.py");
 /// A folder with `left.csv` and `right.csv`, where each rival writes `out.csv`.
 struct Folder {
     folder: TempDir,
-    /// The columns of the output that hold whole numbers to check.
-    id_columns: usize,
+    /// The columns of the output that tell the left and the right record.
+    id_columns: [usize; 2],
 }
 
 impl Folder {
@@ -43,16 +43,16 @@ impl Folder {
             }
             out.flush()?;
         }
-        Ok(Self { folder, id_columns: 2 })
+        Ok(Self { folder, id_columns: [0, 1] })
     }
 
     /// Reads and removes the output, off the clock.
     fn turn(&self, wall: f64, cpu: f64) -> Result<Turn> {
         let (path, mut answer) = (self.folder.path().join("out.csv"), Answer::default());
         for row in csv::Reader::from_path(&path)?.records() {
-            answer.add(
-                row?.iter().take(self.id_columns).map(str::parse).collect::<Result<Vec<_>, _>>()?,
-            );
+            let row = row?;
+            let [left, right] = self.id_columns.map(|column| row[column].parse().map(f64::to_bits));
+            answer.add([left?.rotate_left(21) as usize, right?.rotate_left(40) as usize]);
         }
         fs::remove_file(path)?;
         Ok(Turn { wall, cpu, answer })
@@ -87,7 +87,7 @@ impl Folder {
 }
 
 pub fn with_a_window(options: &Options) -> Result<()> {
-    heading("The program with --window 100000, CSV to CSV of ids");
+    heading("The program with --window 100000, CSV to CSV of ids; the peer has one thread");
     let theirs = |left: &Path, right: &Path, out: &Path| {
         let mut out = BufWriter::new(File::create(out)?);
         writeln!(out, "left,right")?;
@@ -95,7 +95,10 @@ pub fn with_a_window(options: &Options) -> Result<()> {
         let turns = rows(left)?.flatten().zip(rows(right)?.flatten());
         let arrivals =
             turns.flat_map(|(left, right)| [(Side::Left, left.1), (Side::Right, right.1)]);
-        rstar_loop::join(arrivals, Limit::Fifo(100_000), |a, b| _ = writeln!(out, "{a},{b}"));
+        rstar_loop::join(arrivals, Limit::Fifo(100_000), |a, b| {
+            let (left, right) = if a % 2 == 0 { (a, b) } else { (b, a) };
+            _ = writeln!(out, "{left},{right}");
+        });
         Ok(out.flush()?)
     };
     for (name, workload) in [
@@ -128,7 +131,7 @@ pub fn whole(options: &Options) -> Result<()> {
 }
 
 pub fn stars(options: &Options) -> Result<()> {
-    let (folder, mut records) = (Folder { folder: TempDir::new()?, id_columns: 1 }, 0);
+    let (folder, mut records) = (Folder { folder: TempDir::new()?, id_columns: [0, 4] }, 0);
     for (source, name) in [("gaia_allsky.csv.gz", "left.csv"), ("tycho_allsky.csv.gz", "right.csv")]
     {
         let path = options.data.join("stars").join(source);

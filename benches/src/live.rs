@@ -44,7 +44,9 @@ fn connect(command: &mut Command, listeners: usize) -> Result<(Child, Vec<TcpStr
 }
 
 pub fn throughput(options: &Options) -> Result<()> {
-    heading("NDJSON over two loopback sockets with --window 100000, whole records out");
+    heading(
+        "NDJSON over two loopback sockets with --window 100000, whole records out; results are records read, and the peer has one thread",
+    );
     let (folder, mut feeds) = (TempDir::new()?, [Vec::new(), Vec::new()]);
     for (id, (side, [a, b, c, d])) in Rectangles::Osborn.generate(N, options.seed).enumerate() {
         writeln!(
@@ -73,6 +75,7 @@ pub fn throughput(options: &Options) -> Result<()> {
         });
         ensure!(child.wait()?.success(), "conjunct failed");
         let (wall, stats) = (start.elapsed().as_secs_f64(), stats(folder.path())?);
+        ensure!(stats["pairs"].as_u64() > Some(0), "there were no pairs");
         let read = ["left", "right"].iter().filter_map(|side| stats[side]["read"].as_u64()).sum();
         Ok(Turn { wall, cpu: cpu_seconds(folder.path())?, answer: answer(read) })
     };
@@ -188,7 +191,7 @@ fn peak_bytes(window: usize, seed: u64) -> Result<f64> {
 }
 
 pub fn memory(options: &Options) -> Result<()> {
-    println!("\n### The program's peak memory, with ids of seven digits\n");
+    println!("\n### The program's peak memory, with --emit ids and ids of seven digits\n");
     println!("| Window | MB | Bytes for each held rectangle |\n|---:|---:|---:|");
     let empty = peak_bytes(2, options.seed)?;
     println!("| 2 | {:.0} | |", empty / 1e6);

@@ -21,7 +21,7 @@ const NOMINAL_RATE: f64 = 1000.0;
 pub struct Options {
     /// What to write
     workload: Workload,
-    /// Records on each side, or objects on the sky
+    /// Records on each side (on average, for unequal-rates), or objects on the sky
     #[arg(short, long, default_value_t = 10_000)]
     n: usize,
     /// The same seed gives the same records
@@ -90,11 +90,19 @@ pub fn run(options: &Options) -> Result<()> {
         options.rate.is_none_or(|rate| (1e-3..=1e12).contains(&rate)),
         "--rate is from 0.001 to 1e12"
     );
-    let records = records(options)?;
+    // On its own, the slower of two unequal streams keeps its pace beside the other.
+    let is_slow =
+        options.workload == Workload::UnequalRates && matches!(options.side, Some(SideName::Left));
+    let pace = |rate: f64| if is_slow { rate / 9.0 } else { rate };
+    let records = records(options, pace(options.rate.unwrap_or(NOMINAL_RATE)))?;
     let target = options.output.as_deref().unwrap_or("-");
+    let mut other_formats = [".gz", ".zst", ".tsv", ".parquet", ".geojson"].into_iter();
+    if let Some(ending) = other_formats.find(|it| target.to_lowercase().ends_with(it)) {
+        bail!("generate writes NDJSON and CSV, not {ending} files");
+    }
     let is_csv = options.to.map_or(target.to_lowercase().ends_with(".csv"), |to| to == Format::Csv);
-    let written =
-        open(target).and_then(|out| write(records, BufWriter::new(out), is_csv, options.rate));
+    let written = open(target)
+        .and_then(|out| write(records, BufWriter::new(out), is_csv, options.rate.map(pace)));
     match written {
         // The reader has had enough.
         Err(error)
@@ -106,7 +114,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
 }
 
-fn records(options: &Options) -> Result<Records> {
+fn records(options: &Options, rate: f64) -> Result<Records> {
     use Value::{Number, Word};
     let &Options { workload, n, seed, side, planted, .. } = options;
     ensure!(
@@ -118,7 +126,6 @@ fn records(options: &Options) -> Result<Records> {
         "{n} objects have room for only {} crosses",
         n / 4
     );
-    let rate = options.rate.unwrap_or(NOMINAL_RATE);
     let stamp = move |number: usize| {
         let seconds = (number as f64 / rate * 1e6).round() / 1e6;
         [("id", Number(number as f64 + 1.0)), ("time", Number(EPOCH + seconds))]

@@ -115,6 +115,15 @@ fn workloads_follow_their_seeds() {
         assert!(seen.insert(with(1)) && seen.insert(with(2)), "{workload}");
     }
     assert_eq!(rows(&generated("unequal-rates -n 100 --side right --to csv")).len(), 180);
+    let last_time = |side| {
+        number(
+            rows(&generated(&format!("unequal-rates -n 1000 --side {side} --to csv")))
+                .last()
+                .unwrap(),
+            "time",
+        )
+    };
+    assert!((last_time("left") - last_time("right")).abs() < 0.02);
     assert_eq!(generated("cross").lines().nth(1), Some(r#"{"x":-0.67,"y":1.7}"#));
 
     let right = rows(&generated("osborn -n 400 --side right --to csv"));

@@ -6,7 +6,7 @@
 mod tiling;
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use prefetch_index::prefetch_index;
 
@@ -30,18 +30,41 @@ pub trait Piece<S: Space>: Sync {
 }
 
 #[derive(Clone, Copy)]
-pub struct Plan {
+pub struct Plan<'a> {
     pub threads: usize,
     pub records_per_tile: usize,
-    /// The pairs have to be held to be put in order, so there is a limit.
-    pub most_pairs: usize,
+    /// The pairs have to be held to be put in order, and where they are plentiful, tiles gain
+    /// little. So there may be only this many for each record so far, and for a tile's worth more.
+    pub most_pairs_per_record: usize,
+    pub is_cancelled: &'a (dyn Fn() -> bool + Sync),
+}
+
+/// What the threads have done, and whether they have given up.
+#[derive(Default)]
+struct Progress {
+    next_tile: AtomicUsize,
+    records: AtomicUsize,
+    pairs: AtomicUsize,
+    has_given_up: AtomicBool,
+}
+
+impl Progress {
+    fn may_go_on(&self, plan: &Plan, more_records: usize, more_pairs: usize) -> bool {
+        let records = self.records.fetch_add(more_records, Relaxed) + more_records;
+        let pairs = self.pairs.fetch_add(more_pairs, Relaxed) + more_pairs;
+        let is_over = pairs > (records + plan.records_per_tile) * plan.most_pairs_per_record;
+        if is_over || (plan.is_cancelled)() {
+            self.has_given_up.store(true, Relaxed);
+        }
+        !self.has_given_up.load(Relaxed)
+    }
 }
 
 /// A tile's records on each side.
 type Contents<'a, S> = [Vec<(u32, &'a Shape<S>)>; 2];
 
 /// The numbers of the left and the right record of each pair, in the order that the join would
-/// give them if the sides took turns. `None` if there are too many, or the shapes are too large
+/// give them if the sides took turns. `None` if it is cancelled, they are too many, or the shapes are too large
 /// for tiles to help. The join must have no window, span or region.
 pub fn join<S: Space>(
     join: &Join<S>,
@@ -68,24 +91,26 @@ pub fn join<S: Space>(
     });
     let Some(deals) = deals.into_iter().collect::<Option<Vec<_>>>() else { return Ok(None) };
 
-    let (next_tile, found) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let progress = Progress::default();
     let mut shares: Vec<Result<Vec<u64>, SetupError>> = vec![Ok(Vec::new()); plan.threads];
-    crew.share(true, &mut shares, |share| {
-        let tiles = std::iter::repeat_with(|| next_tile.fetch_add(1, Relaxed))
-            .take_while(|&tile| tile < tiling.tiles());
-        *share = tiles
-            .map(|tile| deals.iter().map(|deal| &deal[tile]).collect::<Vec<_>>())
-            .try_fold(Vec::new(), |mut keys, contents| {
-                join_tile(join, &contents, &mut keys, |more| {
-                    found.fetch_add(more, Relaxed) + more <= plan.most_pairs
-                })
-                .map(|()| keys)
-            });
-        share.iter_mut().for_each(|keys| keys.sort_unstable());
-    });
-    if found.into_inner() > plan.most_pairs {
+    let work = || {
+        let mut keys = Vec::new();
+        let may_go_on = |records, pairs| progress.may_go_on(&plan, records, pairs);
+        while let tile = progress.next_tile.fetch_add(1, Relaxed)
+            && tile < tiling.tiles()
+            && may_go_on(0, 0)
+        {
+            let contents: Vec<_> = deals.iter().map(|deal| &deal[tile]).collect();
+            join_tile(join, &contents, &mut keys, may_go_on)?;
+        }
+        keys.sort_unstable();
+        Ok(keys)
+    };
+    crew.share(true, &mut shares, |share| *share = work());
+    if progress.has_given_up.into_inner() {
         return Ok(None);
     }
+    drop(deals);
     // This merges the sorted runs. A pair that two tiles share comes once.
     let mut keys = shares.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
     keys.sort();
@@ -131,12 +156,13 @@ fn deal<'a, S: Space>(
     Some(tiles)
 }
 
-/// Holds the tile's smaller side, and probes it with the other. `may_keep` is told of new pairs.
+/// Holds the tile's smaller side, and probes it with the other. `may_go_on` is told of the
+/// records and pairs since it was last asked.
 fn join_tile<S: Space>(
     join: &Join<S>,
     contents: &[&Contents<S>],
     keys: &mut Vec<u64>,
-    may_keep: impl Fn(usize) -> bool,
+    may_go_on: impl Fn(usize, usize) -> bool,
 ) -> Result<(), SetupError> {
     let (mut joiner, mut batch) = (join.threads(1).build::<u32>()?, VecDeque::with_capacity(BATCH));
     let mut sides = Side::BOTH;
@@ -153,12 +179,12 @@ fn join_tile<S: Space>(
                 .extend(records.iter().map(|&(number, shape)| (side, Record::new(*shape, number))));
             let mut flow = Flow::Pause;
             while flow == Flow::Pause {
-                let before = keys.len();
+                let (waiting, before) = (batch.len(), keys.len());
                 flow = joiner.push(&mut batch, &mut |pair: Pair<S, &u32>| {
                     keys.push(key(*pair.left.payload, *pair.right.payload));
-                    if keys.len() - before < 1 << 16 { Flow::Continue } else { Flow::Pause }
+                    if keys.len() - before < 16 * BATCH { Flow::Continue } else { Flow::Pause }
                 });
-                if !may_keep(keys.len() - before) {
+                if !may_go_on(waiting - batch.len(), keys.len() - before) {
                     return Ok(());
                 }
             }
@@ -220,11 +246,19 @@ mod tests {
             };
             let pieces: Vec<_> = Side::BOTH.into_iter().flat_map(cut).collect();
             let settings = Join::new(S::default()).within(Measure::from_value(within));
-            let plan =
-                Plan { threads: 1 + seed as usize % 4, records_per_tile: 100, most_pairs: 100_000 };
+            let plan = Plan {
+                threads: 1 + seed as usize % 4,
+                records_per_tile: 100,
+                most_pairs_per_record: 100,
+                is_cancelled: &|| false,
+            };
             assert!(expected.len() > 20);
             assert_eq!(join(&settings, &pieces, plan).unwrap(), Some(expected), "seed {seed}");
-            assert_eq!(join(&settings, &pieces, Plan { most_pairs: 20, ..plan }).unwrap(), None);
+            for plan in
+                [Plan { most_pairs_per_record: 0, ..plan }, Plan { is_cancelled: &|| true, ..plan }]
+            {
+                assert_eq!(join(&settings, &pieces, plan).unwrap(), None);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Context;
+use super::stop::Stop;
 use super::workers::Promise;
 use super::writer::{Parcel, Writer};
 use crate::constellation::Match;
@@ -22,6 +23,17 @@ const BATCH_BYTES: usize = 256 << 10;
 /// What a record in a result weighs besides its payload.
 const RECORD_BYTES: usize = 48;
 
+/// How many of some pairs make a batch, given the bytes of each one's payloads.
+pub fn pairs_in_a_batch(payload_bytes: impl Iterator<Item = usize>) -> usize {
+    let mut weight = 0;
+    let fits = |bytes: &usize| {
+        let has_room = weight < 2 * BATCH_BYTES;
+        weight += bytes + 2 * RECORD_BYTES;
+        has_room
+    };
+    payload_bytes.take_while(fits).count()
+}
+
 /// Results that own their records' bytes, so that another thread can encode them.
 #[derive(Default)]
 pub struct Results<S: Named> {
@@ -32,11 +44,6 @@ pub struct Results<S: Named> {
 }
 
 impl<S: Named> Results<S> {
-    /// How many pairs make a batch, if no record's payload is longer than this.
-    pub fn pairs_in_a_batch(longest_payload: usize) -> usize {
-        (BATCH_BYTES / (longest_payload + RECORD_BYTES)).max(1)
-    }
-
     #[inline]
     fn keep(&mut self, payload: &[u8]) -> Range<usize> {
         self.weight += payload.len() + RECORD_BYTES;
@@ -145,6 +152,10 @@ impl<'a> Outlet<'a> {
         self.context.job.output.keep
     }
 
+    pub fn stop(&self) -> &'a Stop {
+        &self.context.stop
+    }
+
     pub fn is_done(&self) -> bool {
         self.results >= self.context.job.output.limit || self.context.stop.is_requested()
     }
@@ -199,10 +210,8 @@ impl<'a> Outlet<'a> {
         pairs: usize,
         gather: impl FnOnce() -> Results<S> + Send + 'static,
     ) {
-        if !self.is_done() {
-            self.results += pairs as u64;
-            self.dispatch(BATCH_BYTES, gather);
-        }
+        self.results += pairs as u64;
+        self.dispatch(BATCH_BYTES, gather);
     }
 
     fn dispatch<S: Named>(

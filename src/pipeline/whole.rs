@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use prefetch_index::prefetch_index;
 
-use super::outlet::{Outlet, Results};
+use super::outlet::{self, Outlet, Results};
 use crate::error::SetupError;
 use crate::io::chunk::{Chunk, Fate, Row};
 use crate::io::spaces::Named;
@@ -18,7 +18,9 @@ const FEWEST_ROWS: usize = 50_000;
 const MOST_ROWS: usize = 1 << 26;
 const MOST_LOPSIDED: usize = 8;
 const RECORDS_PER_TILE: usize = 16_000;
-const MOST_PAIRS: usize = 1 << 25;
+const MOST_PAIRS_PER_RECORD: usize = 3;
+/// While no payload is longer, batches are cut without looking at their records.
+const SHORT_PAYLOAD: usize = 1024;
 
 /// One file's chunks so far.
 pub struct Loaded {
@@ -92,14 +94,27 @@ pub fn join<S: Named>(
     let pieces = sides.flat_map(|(side, file)| {
         file.starts.iter().zip(&file.chunks).map(move |(&start, it)| (side, start, it))
     });
-    let plan = Plan { threads, records_per_tile: RECORDS_PER_TILE, most_pairs: MOST_PAIRS };
+    let stop = outlet.stop();
+    let plan = Plan {
+        threads,
+        records_per_tile: RECORDS_PER_TILE,
+        most_pairs_per_record: MOST_PAIRS_PER_RECORD,
+        is_cancelled: &|| stop.is_requested(),
+    };
     let Some(pairs) = partition::join(join, &pieces.collect::<Vec<_>>(), plan)? else {
         return Ok(false);
     };
 
     let longest =
         files.iter().flat_map(|file| &file.chunks).map(|chunk| chunk.longest_payload).max();
-    for numbers in pairs.chunks(Results::<S>::pairs_in_a_batch(longest.unwrap_or(0))) {
+    let payload_bytes = |&[left, right]: &[u32; 2]| match longest {
+        Some(short @ ..=SHORT_PAYLOAD) => 2 * short,
+        _ => files[0].row(left).1.payload.len() + files[1].row(right).1.payload.len(),
+    };
+    let mut rest = &pairs[..];
+    while !rest.is_empty() && !outlet.is_done() {
+        let numbers;
+        (numbers, rest) = rest.split_at(outlet::pairs_in_a_batch(rest.iter().map(payload_bytes)));
         let (files, numbers) = (Arc::clone(files), numbers.to_vec());
         outlet.send_pairs(numbers.len(), move || gather::<S>(&files, &numbers));
     }

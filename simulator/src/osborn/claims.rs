@@ -71,21 +71,21 @@ fn comparisons(sweeps: &[Sweep]) -> Vec<Claim> {
             "Sliding Window is clearly more accurate than Incremental",
             under_both(SlidingWindow, Incremental),
             |lead| lead > ALIKE,
-            |range| format!("it leads by {range} points; over {ALIKE} passes"),
+            |range| format!("it leads by {range} points (to pass: over {ALIKE})"),
         ),
         Claim::about(
             "Figs. 3–6, 11–14",
             "Sliding Window is nearly as accurate as Spatial2",
             from_spatial2,
             |lead| lead <= ALIKE,
-            |range| format!("it trails by {range} points; up to {ALIKE} passes"),
+            |range| format!("it trails by {range} points (to pass: up to {ALIKE})"),
         ),
         Claim::about(
             "Figs. 3–6, 11–14",
             "FIFO and LRU hardly differ",
             from_fifo,
             |lead| lead.abs() <= ALIKE,
-            |range| format!("LRU leads by {range} points; up to {ALIKE} passes"),
+            |range| format!("LRU leads by {range} points (to pass: up to {ALIKE})"),
         ),
     ]
 }
@@ -110,7 +110,7 @@ fn levels(by_stream: &[Sweep], by_window: &[Sweep]) -> Vec<Claim> {
             |ratio| ratio < 0.75,
             |range| {
                 format!(
-                    "the longest streams keep {range} of the shortest's accuracy; under 0.75 passes"
+                    "the longest streams keep {range} of the shortest's accuracy (to pass: under 0.75)"
                 )
             },
         ),
@@ -126,7 +126,7 @@ fn levels(by_stream: &[Sweep], by_window: &[Sweep]) -> Vec<Claim> {
             "Incremental reaches no more than 60% there",
             either_policy(&by_stream[0], Incremental).map(best),
             |best| best <= 60.0 + ALIKE,
-            |range| format!("at best {range}%; up to {} passes", 60.0 + ALIKE),
+            |range| format!("at best {range}% (to pass: up to {})", 60.0 + ALIKE),
         ),
         Claim::about(
             "Fig. 4",
@@ -147,7 +147,7 @@ fn levels(by_stream: &[Sweep], by_window: &[Sweep]) -> Vec<Claim> {
             "Incremental reaches 80% with large windows on short streams",
             either_policy(&by_window[2], Incremental).map(best),
             |best| best >= 80.0 - ALIKE,
-            |range| format!("at best {range}%; from {} passes", 80.0 - ALIKE),
+            |range| format!("at best {range}% (to pass: from {})", 80.0 - ALIKE),
         ),
     ]
 }
@@ -156,7 +156,7 @@ fn times(by_stream: &[Sweep], by_window: &[Sweep]) -> Vec<Claim> {
     let grows = |place, statement, sweeps| {
         let ours = between(&growth(sweeps, |row| row.cpu_ms));
         let describe = |range| {
-            format!("by {range} times over a figure; over 1.1 passes. With the index, {ours}")
+            format!("by {range} times over a figure (to pass: over 1.1). With the index, {ours}")
         };
         Claim::about(
             place,

@@ -11,11 +11,17 @@ pub fn figures(sweeps: &[Sweep]) -> Vec<Figure> {
 }
 
 fn figure(number: u32, sweep: &Sweep, is_time: bool) -> Figure {
-    let (n, window) = sweep.steps[0];
+    let ((n, window), (last_n, last_window)) = (sweep.steps[0], sweep.steps[sweep.steps.len() - 1]);
     let (x, fixed) = if sweep.varies_window {
-        ("window (records)", format!("by window, on two streams of {n}"))
+        (
+            "window (records)",
+            format!("with windows of {window} to {last_window}, on two streams of {n}"),
+        )
     } else {
-        ("records in each stream", format!("by stream length, with a window of {window}"))
+        (
+            "records in each stream",
+            format!("on streams of {n} to {last_n}, with a window of {window}"),
+        )
     };
     let panel = |title: &str, y, value: fn(&Row) -> f64| Panel {
         title: title.into(),

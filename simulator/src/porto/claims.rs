@@ -23,7 +23,7 @@ pub fn checks(rows: &[Row]) -> Vec<Claim> {
     let total = |count: fn(&Row) -> usize| ours.iter().map(|row| count(row)).sum::<usize>();
     let planted: Vec<_> = measured().filter(|row| row.data == "planted").collect();
     let describe = |row: &&Row| {
-        format!("{} points: {} sets in {:.2} s", row.pattern_points, row.matches, row.cpu_ms / 1e3)
+        format!("{} points: {} found in {:.2} s", row.pattern_points, row.matches, row.cpu_ms / 1e3)
     };
     vec![
         agreement("5.1.2", "conjunct finds the same sets as brute force", BruteForce),
@@ -88,19 +88,14 @@ fn exponential<'a>(
             .collect();
         let (power, misfit) =
             regress(&linear.iter().map(|&(x, y)| (x.ln(), y)).collect::<Vec<_>>());
-        (linear.len() > 2).then(|| (power, regress(&linear).1 < misfit))
+        (linear.len() > 2).then(|| (power, power > 1.0 && regress(&linear).1 < misfit))
     });
     let (powers, cases): (Vec<f64>, Vec<bool>) = fits.unzip();
     let measured = format!(
-        "they grow as a power of it: {}; an exponential passes if it fits better",
+        "they grow as a power of it: {} (to pass: a power over 1, and a better fit to an exponential)",
         between(&powers)
     );
-    Claim::new(
-        place,
-        statement,
-        if powers.is_empty() { "too few matches to tell".into() } else { measured },
-        cases,
-    )
+    Claim::new(place, statement, measured, cases)
 }
 
 fn counts(settings: &ConstellationSettings, rows: &[Row]) -> Vec<Claim> {
@@ -189,7 +184,7 @@ fn pattern_sizes(settings: &ConstellationSettings, rows: &[Row]) -> Vec<Claim> {
                 .into_iter()
                 .flat_map(|kind| cost(kind).map(move |time| time / of_four(kind))),
             |ratio| (0.5..=2.0).contains(&ratio),
-            |range| format!("{range} times as long as four points; within a factor of 2 passes"),
+            |range| format!("{range} times as long as four points (to pass: within a factor of 2)"),
         ),
         Claim::about(
             "5.3",
@@ -217,7 +212,8 @@ fn times(rows: &[Row]) -> Vec<Claim> {
         })
     };
     let is_modelled = scaling.iter().any(|row| row.modelled);
-    let efficiency = |range| format!("each step gains {range} of the ideal; 0.8 divides the two");
+    let efficiency =
+        |range| format!("each step gains {range} of the ideal (linear means 0.8 or more)");
     let [pure, isotropic, stretched] =
         Kind::ALL.map(|kind| values(rows, Experiment::Workers, Paper, kind, |row| row.cpu_ms)[0]);
     vec![
@@ -241,7 +237,7 @@ fn times(rows: &[Row]) -> Vec<Claim> {
             "The bucket join costs almost nothing",
             phased().filter_map(|row| Some(100.0 * row.bucket_join_ms? / row.cpu_ms)),
             |percent| percent < 10.0,
-            |range| format!("{range}% of the time; under 10% passes"),
+            |range| format!("{range}% of the time (to pass: under 10%)"),
         ),
         Claim::about(
             "Fig. 11",
@@ -263,7 +259,7 @@ fn times(rows: &[Row]) -> Vec<Claim> {
             "Fig. 11",
             "Isotropic and non-isotropic queries take about as long as each other",
             format!(
-                "{:.1} and {:.1} times a pure query; within 25% passes",
+                "{:.1} and {:.1} times a pure query (to pass: within 25%)",
                 isotropic / pure,
                 stretched / pure
             ),
@@ -313,7 +309,7 @@ fn registration(rows: &[Row]) -> Vec<Claim> {
             "On the largest set they are some nine times faster, or more",
             ratios(restarted).iter().filter_map(|ratios| ratios.last().copied()),
             |ratio| ratio >= 8.0,
-            |range| format!("{range} times, against restarts; from 8 passes"),
+            |range| format!("{range} times, against restarts (to pass: from 8)"),
         ),
     ]
 }

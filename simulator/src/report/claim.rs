@@ -19,6 +19,8 @@ impl Claim {
         cases: impl IntoIterator<Item = bool>,
     ) -> Self {
         let cases: Vec<bool> = cases.into_iter().collect();
+        let measured =
+            if cases.is_empty() { "these settings give no case to test".into() } else { measured };
         let passed = cases.iter().filter(|&&passed| passed).count();
         Self { place, statement, measured, passed, cases: cases.len(), is_modelled: false }
     }
