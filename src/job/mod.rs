@@ -100,8 +100,7 @@ impl Job {
         }
         job.refuse_conflicts()?;
         job.refuse_overwriting(job.shared.pattern.pattern.as_deref())?;
-        let has_depth = job.inputs[0].wanted.names.get("z").is_some();
-        job.pattern = PatternFile::read(&job.shared.pattern, has_depth)?;
+        job.pattern = PatternFile::read(&job.shared.pattern, job.has_depth())?;
         job.try_out_operators()?;
         Ok(job)
     }
@@ -173,6 +172,15 @@ impl Job {
 
     pub fn ends_at_first_close(&self) -> bool {
         self.shared.input.once
+    }
+
+    /// The input that feeds a side. A lone input feeds both.
+    pub fn input_of(&self, side: Side) -> &Input {
+        self.inputs.get(side as usize).unwrap_or(&self.inputs[0])
+    }
+
+    fn has_depth(&self) -> bool {
+        self.inputs[0].wanted.names.get("z").is_some()
     }
 
     pub fn only_counts(&self) -> bool {

@@ -39,7 +39,7 @@ impl Job {
         join = window.evict.map_or(join, |policy| join.evict(policy.into()));
         for (side, own) in Side::BOTH.into_iter().zip([sides.left_lateness, sides.right_lateness]) {
             // With only the matcher's span, a file's rows come as written, and none is late.
-            let is_live = self.inputs[(side as usize).min(self.inputs.len() - 1)].is_live;
+            let is_live = self.input_of(side).is_live;
             let lateness = own.or(window.lateness).or(window.span).or(self.match_span());
             let lateness = lateness.filter(|_| is_live || window.span.is_some());
             join = lateness.map_or(join, |lateness| join.lateness(side, lateness));
@@ -155,8 +155,7 @@ impl Job {
         let distances = [self.pairing.within, tolerance, pattern.pattern_unit, sizes[0], sizes[1]];
         let by_units = distances.into_iter().flatten().map(|distance| distance.space);
         let hints: Vec<_> = self.pattern.iter().map(|file| file.space).chain(by_units).collect();
-        let has_depth = self.inputs[0].wanted.names.get("z").is_some();
-        let likely = [has_depth.then_some(SpaceKind::Volume), self.shared.input.space]
+        let likely = [self.has_depth().then_some(SpaceKind::Volume), self.shared.input.space]
             .into_iter()
             .flatten()
             .chain(hints.iter().copied().filter(|&space| space != SpaceKind::Plane))

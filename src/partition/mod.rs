@@ -64,8 +64,8 @@ impl Progress {
 type Contents<'a, S> = [Vec<(u32, &'a Shape<S>)>; 2];
 
 /// The numbers of the left and the right record of each pair, in the order that the join would
-/// give them if the sides took turns. `None` if it is cancelled, they are too many, or the shapes are too large
-/// for tiles to help. The join must have no window, span or region.
+/// give them if the sides took turns. `None` if it is cancelled, they are too many, or the shapes
+/// are too large for tiles to help. The join must have no window, span or region.
 pub fn join<S: Space>(
     join: &Join<S>,
     pieces: &[impl Piece<S>],

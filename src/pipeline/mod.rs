@@ -33,7 +33,6 @@ use workers::Workers;
 use writer::Writer;
 
 /// What the parts of a running job share.
-#[derive(Clone)]
 struct Context<'a> {
     job: &'a Job,
     notify: &'a Notify,

@@ -15,7 +15,7 @@ use crate::io::reader::Schema;
 use crate::io::spaces::{Named, SpaceKind};
 use crate::io::write::{Columns, Encoder, MatchLine, Meeting, Member, PairLine, Style};
 use crate::join::Pair;
-use crate::record::Flow;
+use crate::record::{Flow, Side};
 use crate::space::Measure;
 
 /// A batch is sent off at this weight, even in the middle of one record's results.
@@ -184,7 +184,7 @@ impl<'a> Outlet<'a> {
         add: impl FnOnce(&mut Results<S>),
     ) -> Flow {
         self.results += 1;
-        if self.keep() != Keep::Nothing {
+        if !self.context.job.only_counts() {
             add(batch);
         }
         if batch.weight >= BATCH_BYTES {
@@ -220,7 +220,7 @@ impl<'a> Outlet<'a> {
         batch: impl FnOnce() -> Results<S> + Send + 'static,
     ) {
         let bytes = match self.layout.clone() {
-            _ if self.keep() == Keep::Nothing => Promise::Kept(Vec::new()),
+            _ if self.context.job.only_counts() => Promise::Kept(Vec::new()),
             Some(layout) => self.encode(layout, weight, batch),
             None => {
                 let first = batch();
@@ -265,8 +265,7 @@ impl<'a> Outlet<'a> {
         let mut columns = Columns::default();
         if style.format == Format::Csv {
             for (side, header) in self.headers.iter().enumerate() {
-                let has_many_senders =
-                    job.inputs[side.min(job.inputs.len() - 1)].source.is_network();
+                let has_many_senders = job.input_of(Side::BOTH[side]).source.is_network();
                 let seen = || Some(Columns::names_in(*examples.get(side)?, &self.context.tables));
                 let names = header.clone().or_else(seen).unwrap_or_default();
                 columns.set(side, names, header.is_none() || has_many_senders);
@@ -278,7 +277,7 @@ impl<'a> Outlet<'a> {
 
     /// Writes the count, or the header of a table that got no rows.
     pub fn finish(&mut self, space: Option<SpaceKind>) {
-        if self.keep() == Keep::Nothing {
+        if self.context.job.only_counts() {
             self.write(format!("{}\n", self.results).into_bytes());
         } else if self.layout.is_none() {
             self.begin(space.unwrap_or(SpaceKind::Plane), &[]);
