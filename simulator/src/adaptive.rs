@@ -1,13 +1,14 @@
 //! Adaptive eviction and the recall gauge, beside Osborn's strategies.
 
 use anyhow::Result;
-use conjunct::{Evict, Join, Plane, Region, Side};
+use conjunct::{Evict, Join, Plane, Record, Region, Side, Space};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::osborn::{Arrivals, run_join};
+use crate::feed::Feed;
+use crate::osborn::{records, run_join};
 use crate::progress::stage;
-use crate::report::{Claim, Section, between};
+use crate::report::{Axis, Claim, Figure, Panel, Section, Series, Stroke, between};
 use crate::settings::{AdaptiveSettings, Settings};
 use crate::workload::{Rectangle, Rectangles};
 
@@ -59,7 +60,7 @@ impl Order {
 /// One line of `adaptive.csv`: the accuracy of each method in one run.
 #[derive(Clone, Debug, Serialize)]
 pub struct Row {
-    workload: &'static str,
+    workload: String,
     window_share: f64,
     seed: u64,
     fifo: f64,
@@ -73,9 +74,19 @@ pub struct Row {
     near_estimates: usize,
 }
 
+const METHODS: [&str; 6] = [
+    "Adaptive",
+    "FIFO",
+    "Sliding Window, FIFO",
+    "Sliding Window, LRU",
+    "Incremental, FIFO",
+    "Incremental, LRU",
+];
+
 impl Row {
-    fn rivals(&self) -> [f64; 5] {
+    fn accuracies(&self) -> [f64; METHODS.len()] {
         [
+            self.adaptive,
             self.fifo,
             self.sliding_window_fifo,
             self.sliding_window_lru,
@@ -85,8 +96,11 @@ impl Row {
     }
 }
 
-pub fn run(settings: &Settings) -> Result<Vec<Row>> {
+pub fn run(settings: &Settings, feeds: &[Feed]) -> Result<Vec<Row>> {
     let AdaptiveSettings { stream, window_shares, seeds } = &settings.adaptive;
+    let real =
+        |feed: &Feed| measure(&feed.name(), 0, feed.join(), &feed.arrivals()?, window_shares);
+    let real = feeds.iter().map(real).collect::<Result<Vec<_>>>()?;
     let runs: Vec<_> =
         WORKLOADS.iter().flat_map(|it| (0..*seeds).map(move |round| (it, round))).collect();
     let bar = stage("Adaptive eviction", runs.len());
@@ -94,67 +108,103 @@ pub fn run(settings: &Settings) -> Result<Vec<Row>> {
         let seed = (settings.seed << 32).wrapping_add(round);
         let mut arrivals = Vec::from_iter(rectangles.generate(*stream, seed));
         order.apply(&mut arrivals);
-        let all = run_join(Join::new(Plane), &arrivals)?.0.count;
         bar.inc(1);
-        window_shares.iter().map(|&share| measure(name, share, seed, &arrivals, all)).collect()
+        measure(name, seed, Join::new(Plane), &records(&arrivals)?, window_shares)
     });
-    Ok(rows.collect::<Result<Vec<Vec<Row>>>>()?.concat())
+    Ok([rows.collect::<Result<Vec<_>>>()?, real].concat().concat())
 }
 
-fn measure(
-    workload: &'static str,
-    window_share: f64,
+fn measure<S: Space>(
+    workload: &str,
     seed: u64,
-    arrivals: &Arrivals,
-    all: u64,
-) -> Result<Row> {
-    let join =
-        Join::new(Plane).window(((arrivals.len() as f64 * window_share) as usize).max(2)).gauged();
-    let mut errors = Vec::new();
-    let mut accuracy = |region, evict| -> Result<f64> {
-        let (pairs, recall) = run_join(join.region(region).evict(evict), arrivals)?;
-        let accuracy = if all == 0 { 1.0 } else { pairs.count as f64 / all as f64 };
-        errors.extend(recall.map(|it| (it.estimate - accuracy).abs()));
-        Ok(accuracy)
+    join: Join<S>,
+    arrivals: &[(Side, Record<S, ()>)],
+    window_shares: &[f64],
+) -> Result<Vec<Row>> {
+    let all = run_join(join, arrivals)?.0.count;
+    let row = |&window_share: &f64| {
+        let join = join.window(((arrivals.len() as f64 * window_share) as usize).max(2)).gauged();
+        let mut errors = Vec::new();
+        let mut accuracy = |region, evict| -> Result<f64> {
+            // A self-join has no region, so there each strategy is its eviction alone.
+            let regional = join.region(region);
+            let join = if regional.build::<()>().is_ok() { regional } else { join };
+            let (pairs, recall) = run_join(join.evict(evict), arrivals)?;
+            let accuracy = if all == 0 { 1.0 } else { pairs.count as f64 / all as f64 };
+            errors.extend(recall.map(|it| (it.estimate - accuracy).abs()));
+            Ok(accuracy)
+        };
+        Ok(Row {
+            workload: workload.into(),
+            window_share,
+            seed,
+            fifo: accuracy(Region::None, Evict::Fifo)?,
+            sliding_window_fifo: accuracy(Region::SlidingWindow, Evict::Fifo)?,
+            sliding_window_lru: accuracy(Region::SlidingWindow, Evict::Lru)?,
+            incremental_fifo: accuracy(Region::Incremental, Evict::Fifo)?,
+            incremental_lru: accuracy(Region::Incremental, Evict::Lru)?,
+            adaptive: accuracy(Region::None, Evict::Adaptive)?,
+            worst_estimate: errors.iter().copied().fold(0.0, f64::max),
+            near_estimates: errors.iter().filter(|&&error| error <= 0.05).count(),
+        })
     };
-    Ok(Row {
-        workload,
-        window_share,
-        seed,
-        fifo: accuracy(Region::None, Evict::Fifo)?,
-        sliding_window_fifo: accuracy(Region::SlidingWindow, Evict::Fifo)?,
-        sliding_window_lru: accuracy(Region::SlidingWindow, Evict::Lru)?,
-        incremental_fifo: accuracy(Region::Incremental, Evict::Fifo)?,
-        incremental_lru: accuracy(Region::Incremental, Evict::Lru)?,
-        adaptive: accuracy(Region::None, Evict::Adaptive)?,
-        worst_estimate: errors.iter().copied().fold(0.0, f64::max),
-        near_estimates: errors.iter().filter(|&&error| error <= 0.05).count(),
-    })
+    window_shares.iter().map(row).collect()
 }
 
-/// Adaptive's pairs over those of the best other method, in some runs together.
-fn lead(runs: &[&Row]) -> f64 {
-    let total = |method: usize| runs.iter().map(|row| row.rivals()[method]).sum::<f64>();
-    runs.iter().map(|row| row.adaptive).sum::<f64>() / (0..5).map(total).fold(0.0, f64::max)
+/// Each method's mean accuracy on one workload, at each window.
+struct Curves<'a> {
+    workload: &'a str,
+    points: Vec<(f64, [f64; METHODS.len()])>,
+}
+
+impl<'a> Curves<'a> {
+    fn of(rows: &'a [Row], window_shares: &[f64]) -> Self {
+        let point = |&share: &f64| {
+            let runs: Vec<_> = rows.iter().filter(|row| row.window_share == share).collect();
+            let total =
+                |method: usize| runs.iter().map(|row| row.accuracies()[method]).sum::<f64>();
+            (share * 100.0, std::array::from_fn(|method| total(method) / runs.len() as f64))
+        };
+        Self { workload: &rows[0].workload, points: window_shares.iter().map(point).collect() }
+    }
+
+    fn claim(&self) -> Claim {
+        let leads = self.points.iter().map(|(percent, [adaptive, rivals @ ..])| {
+            (percent, adaptive / rivals.iter().copied().fold(0.0, f64::max))
+        });
+        let words: Vec<_> =
+            leads.clone().map(|(percent, lead)| format!("{lead:.2}× at {percent}%")).collect();
+        let statement = "Adaptive finds at least 0.97 times the pairs of the best other method";
+        Claim::new(self.workload, statement, words.join(", "), leads.map(|(_, lead)| lead >= 0.97))
+    }
+
+    fn figure(&self, number: u32) -> Figure {
+        let series = |(method, name): (usize, &&str)| Series {
+            name: name.to_string(),
+            stroke: Stroke { colour: [0, 6, 1, 1, 2, 2][method], is_dashed: name.ends_with("LRU") },
+            points: self
+                .points
+                .iter()
+                .map(|(percent, means)| (*percent, means[method] * 100.0))
+                .collect(),
+            spread: Vec::new(),
+        };
+        let series = METHODS.iter().enumerate().map(series).collect();
+        Figure {
+            number,
+            caption: format!("Accuracy by the size of the window: {}.", self.workload),
+            x: Axis::Log("window, % of the records"),
+            panels: vec![Panel { title: String::new(), y: Axis::Log("accuracy, %"), series }],
+        }
+    }
 }
 
 pub fn section(settings: &AdaptiveSettings, rows: &[Row]) -> Section {
     let AdaptiveSettings { stream, window_shares, seeds } = settings;
-    let about_workload = |&(name, ..): &(&'static str, _, _)| {
-        let runs = |share| {
-            rows.iter()
-                .filter(|row| (row.workload, row.window_share) == (name, share))
-                .collect::<Vec<_>>()
-        };
-        let leads: Vec<f64> = window_shares.iter().map(|&share| lead(&runs(share))).collect();
-        let words: Vec<_> = leads
-            .iter()
-            .zip(window_shares)
-            .map(|(lead, share)| format!("{lead:.2}× at {}%", share * 100.0))
-            .collect();
-        let statement = "Adaptive finds at least 0.97 times the pairs of the best other method";
-        Claim::new(name, statement, words.join(", "), leads.iter().map(|&lead| lead >= 0.97))
-    };
+    let workloads: Vec<_> = rows
+        .chunk_by(|a, b| a.workload == b.workload)
+        .map(|rows| Curves::of(rows, window_shares))
+        .collect();
     let near =
         rows.iter().map(|row| row.near_estimates).sum::<usize>() as f64 / (6 * rows.len()) as f64;
     let worst = rows.iter().map(|row| row.worst_estimate * 100.0).fold(0.0, f64::max);
@@ -176,11 +226,12 @@ pub fn section(settings: &AdaptiveSettings, rows: &[Row]) -> Section {
             "Two streams of {stream} rectangles are joined with a window of some share of all the records, over \
              {seeds} seeds. The other methods are a plain FIFO window, and Sliding Window and Incremental with \
              either eviction. Even and bursty streams share one extent, and take turns by the record or 30 times. \
-             Sorted ones sweep along x, and jumping ones move to a new place 12 times."
+             Sorted ones sweep along x, and jumping ones move to a new place 12 times. Real feeds are \
+             taken as their files have them, with no span; a self-join has no region."
         )],
         checks: Vec::new(),
         claimant: "Our aim",
-        claims: WORKLOADS.iter().map(about_workload).chain([gauge]).collect(),
-        figures: Vec::new(),
+        claims: workloads.iter().map(Curves::claim).chain([gauge]).collect(),
+        figures: workloads.iter().zip(1..).map(|(curves, number)| curves.figure(number)).collect(),
     }
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, Parser};
 use serde::Serialize;
 
+use crate::feed::Feed;
 use crate::settings::Settings;
 use crate::{adaptive, generate, osborn, porto, report};
 
@@ -45,6 +46,9 @@ struct Replay {
     /// Also calibrate on a real catalogue: a CSV file with the columns ra and dec, in degrees
     #[arg(long, value_name = "FILE")]
     catalogue: Option<PathBuf>,
+    /// Also try eviction on real CSV files with the columns lon and lat, within so many metres
+    #[arg(long, value_name = "FILE[,FILE]:METRES")]
+    feed: Vec<Feed>,
 }
 
 /// Runs the program on the arguments of this process.
@@ -64,17 +68,19 @@ impl Replay {
     fn run(&self, has_join: bool, has_constellation: bool) -> Result<()> {
         let settings = Settings::load(self.quick, self.settings.as_deref())?;
         ensure!(has_constellation || self.catalogue.is_none(), "--catalogue is not for the join");
+        ensure!(has_join || self.feed.is_empty(), "--feed is for the join");
         let catalogue = self.catalogue.as_deref().map(porto::read_catalogue).transpose()?;
         fs::create_dir_all(&self.out).with_context(|| self.out.display().to_string())?;
 
         let mut sections = Vec::new();
         if has_join {
+            // These go first, as they read the feeds.
+            let adaptive_rows = adaptive::run(&settings, &self.feed)?;
             let rows = osborn::run(&settings)?;
             write_csv(&self.out.join("join.csv"), &rows)?;
             sections.push(osborn::section(&settings.join, &rows));
-            let rows = adaptive::run(&settings)?;
-            write_csv(&self.out.join("adaptive.csv"), &rows)?;
-            sections.push(adaptive::section(&settings.adaptive, &rows));
+            write_csv(&self.out.join("adaptive.csv"), &adaptive_rows)?;
+            sections.push(adaptive::section(&settings.adaptive, &adaptive_rows));
         }
         if has_constellation {
             let rows = porto::run(&settings, catalogue)?;

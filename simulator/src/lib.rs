@@ -5,9 +5,11 @@
 mod adaptive;
 #[doc(hidden)]
 pub mod cli;
+mod feed;
 mod generate;
 mod osborn;
 mod porto;
+mod positions;
 mod progress;
 mod report;
 mod settings;

@@ -57,17 +57,22 @@ fn both_papers_are_replayed() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("small.toml"), SMALL).unwrap();
     std::fs::write(folder.path().join("real.csv"), generated("sky -n 2000 --to csv")).unwrap();
-    let output = run(folder.path(), "all --settings small.toml --catalogue real.csv --out out");
+    let track: String = (0..400).map(|step| format!("{},50\n", f64::from(step) / 1e4)).collect();
+    std::fs::write(folder.path().join("track.csv"), format!("Lon,Lat\n{track}")).unwrap();
+    let real = "--catalogue real.csv --feed track.csv:20";
+    let output = run(folder.path(), &format!("all --settings small.toml {real} --out out"));
     assert!(output.status.success(), "{output:?}");
     let read = |name| std::fs::read_to_string(folder.path().join("out").join(name)).unwrap();
 
     let page = read("index.html");
-    assert_eq!([page.matches("<figure").count(), page.matches("<svg").count()], [23; 2]);
+    assert_eq!([page.matches("<figure").count(), page.matches("<svg").count()], [33; 2]);
     assert!(!page.contains("NaN") && !page.contains("src=") && !page.contains("href="));
 
     let adaptive = rows(&read("adaptive.csv"));
     let unequal = adaptive.iter().find(|row| row["workload"] == "unequal-rates").unwrap();
-    assert!(adaptive.len() == 9 && number(unequal, "adaptive") > 3.0 * number(unequal, "fifo"));
+    assert!(adaptive.len() == 10 && number(unequal, "adaptive") > 3.0 * number(unequal, "fifo"));
+    // Each step of the track meets only the last two, which the smallest FIFO window still holds.
+    assert_eq!((&*adaptive[9]["workload"], number(&adaptive[9], "fifo")), ("track", 1.0));
 
     let join = rows(&read("join.csv"));
     assert!(join.iter().all(|row| row["same_pairs"] == "true"));

@@ -7,7 +7,7 @@ mod nested;
 use std::collections::{BTreeSet, VecDeque};
 
 use anyhow::Result;
-use conjunct::{Evict, Flow, Join, Pair, Plane, Recall, Record, Region, Shape, Side};
+use conjunct::{Evict, Flow, Join, Pair, Plane, Recall, Record, Region, Shape, Side, Space};
 use cpu_time::ThreadTime;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -99,15 +99,22 @@ fn indexed(
         Strategy::SlidingWindow => Region::SlidingWindow,
         Strategy::Incremental => Region::Incremental,
     });
-    Ok(run_join(join, arrivals)?.0)
+    Ok(run_join(join, &records(arrivals)?)?.0)
 }
 
-pub fn run_join(join: Join<Plane>, arrivals: &Arrivals) -> Result<(Pairs, Option<Recall>)> {
+pub fn records(arrivals: &Arrivals) -> Result<Vec<(Side, Record<Plane, ()>)>> {
+    arrivals.iter().map(|&(side, it)| Ok((side, Record::new(shape(it)?, ())))).collect()
+}
+
+pub fn run_join<S: Space>(
+    join: Join<S>,
+    arrivals: &[(Side, Record<S, ()>)],
+) -> Result<(Pairs, Option<Recall>)> {
     let (mut joiner, mut batch, mut pairs) = (join.build()?, VecDeque::new(), Pairs::default());
-    for (number, &(side, rectangle)) in arrivals.iter().enumerate() {
-        batch.push_back((side, Record::new(shape(rectangle)?, number)));
+    for (number, &(side, record)) in arrivals.iter().enumerate() {
+        batch.push_back((side, record.map(|()| number)));
         if batch.len() == 256 || number + 1 == arrivals.len() {
-            joiner.push(&mut batch, &mut |pair: Pair<Plane, &usize>| {
+            joiner.push(&mut batch, &mut |pair: Pair<S, &usize>| {
                 pairs.add(*pair.left.payload, *pair.right.payload);
                 Flow::Continue
             });

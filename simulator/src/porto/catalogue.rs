@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use conjunct::{Shape, Sky};
 use rayon::prelude::*;
 
+use crate::positions::read_positions;
 use crate::workload::Star;
 
 const RADIAN: f64 = 180.0 * 3600.0 / std::f64::consts::PI;
@@ -98,26 +99,8 @@ impl Catalogue {
 
 /// Reads a CSV file with the columns `ra` and `dec`.
 pub fn read_catalogue(path: &Path) -> Result<Catalogue> {
-    let read = || {
-        let mut reader =
-            csv::ReaderBuilder::new().trim(csv::Trim::All).comment(Some(b'#')).from_path(path)?;
-        let header = reader.headers()?.clone();
-        let column = |name| header.iter().position(|it| it.eq_ignore_ascii_case(name));
-        let (ra, dec) = column("ra")
-            .zip(column("dec"))
-            .context("it needs the comma-separated columns ra and dec")?;
-        let star = |row: csv::Result<csv::StringRecord>| -> Result<Star> {
-            let row = row?;
-            let line = row.position().map_or(0, csv::Position::line);
-            let degrees = |at: usize| {
-                row[at]
-                    .parse()
-                    .with_context(|| format!("line {line}: {:?} is not in degrees", &row[at]))
-            };
-            Ok(Star { ra: degrees(ra)?, dec: degrees(dec)?, copy: None })
-        };
-        let stars = reader.records().map(star).collect::<Result<Vec<_>>>()?;
-        Catalogue::new("real", stars.into_iter())
-    };
+    let star = |[ra, dec]: [f64; 2]| Star { ra, dec, copy: None };
+    let read =
+        || Catalogue::new("real", read_positions(path, [&["ra"], &["dec"]])?.into_iter().map(star));
     read().with_context(|| path.display().to_string())
 }

@@ -2,7 +2,7 @@
 
 pub struct Claim {
     /// Where in the paper it is made.
-    pub place: &'static str,
+    pub place: String,
     pub statement: &'static str,
     pub measured: String,
     passed: usize,
@@ -13,7 +13,7 @@ pub struct Claim {
 impl Claim {
     /// A statement, with whether it passed in each case that it covers.
     pub fn new(
-        place: &'static str,
+        place: &str,
         statement: &'static str,
         measured: String,
         cases: impl IntoIterator<Item = bool>,
@@ -22,13 +22,14 @@ impl Claim {
         let measured =
             if cases.is_empty() { "these settings give no case to test".into() } else { measured };
         let passed = cases.iter().filter(|&&passed| passed).count();
-        Self { place, statement, measured, passed, cases: cases.len(), is_modelled: false }
+        let (place, cases) = (place.into(), cases.len());
+        Self { place, statement, measured, passed, cases, is_modelled: false }
     }
 
     /// A statement that some test passes for each of these values, which `describe` words given
     /// their range.
     pub fn about(
-        place: &'static str,
+        place: &str,
         statement: &'static str,
         values: impl IntoIterator<Item = f64>,
         passes: impl Fn(f64) -> bool,

@@ -58,7 +58,7 @@ fn write_claims(html: &mut String, heading: &str, claims: &[Claim]) -> Result<()
     writeln!(html, "<table><tr><th>Where<th>{heading}<th>Measured<th>Verdict")?;
     for claim in claims {
         let [place, statement, measured] =
-            [claim.place, claim.statement, &claim.measured].map(escaped);
+            [&claim.place, claim.statement, &claim.measured].map(escaped);
         let verdict = claim.verdict();
         let class = verdict.split([' ', ':']).next().unwrap_or_default();
         writeln!(
