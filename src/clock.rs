@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::record::{Counts, Nanos, Time};
 
 /// Follows one input's times, and says how early a record can still be without being late.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Clock {
     largest: Time,
     second_largest: Time,

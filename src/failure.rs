@@ -40,6 +40,14 @@ impl Failure {
         matches!(self, Self::Usage(_) | Self::NoPosition(..))
     }
 
+    pub fn in_temporary_file(error: std::io::Error) -> Self {
+        let folder = std::env::temp_dir();
+        Self::Run(format!(
+            "a temporary file in {}: {error}; TMPDIR names another folder",
+            folder.display()
+        ))
+    }
+
     pub fn lost_thread() -> Self {
         Self::Run("a worker thread died, so the results are incomplete".into())
     }
@@ -71,6 +79,7 @@ pub(crate) use fail;
 #[derive(Clone, Debug)]
 pub enum Notice {
     Listening(SocketAddr),
+    Serving(SocketAddr),
     Remark(String),
     Warning(String),
 }

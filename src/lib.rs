@@ -43,6 +43,7 @@ mod outline;
 mod question;
 mod record;
 mod sighting;
+mod snapshot;
 mod space;
 mod stream;
 mod window;

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use serde::{Deserialize, Serialize};
+
 use crate::space::{Shape, Space};
 
 /// An instant, in nanoseconds since 1970 UTC. It covers the years 1678 to 2261.
@@ -12,7 +14,9 @@ use crate::space::{Shape, Space};
 /// assert_eq!(Time::from_secs(2), Time::from_nanos(2_000_000_000));
 /// assert_eq!(Time::from(std::time::UNIX_EPOCH), Time::default());
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Time(i64);
 
 impl Time {
@@ -57,7 +61,7 @@ impl From<SystemTime> for Time {
 }
 
 /// A duration that is cheap to compare.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Nanos(pub u64);
 
 impl Nanos {
@@ -84,7 +88,8 @@ impl From<Duration> for Nanos {
 /// assert_eq!(alert.map(str::len).payload, 12);
 /// # Ok::<(), conjunct::ShapeError>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound(serialize = "T: Serialize", deserialize = "T: Deserialize<'de>"))]
 pub struct Record<S: Space, T> {
     /// Where it is.
     pub shape: Shape<S>,
@@ -112,7 +117,7 @@ impl<S: Space, T> Record<S, T> {
 }
 
 /// One of a join's two inputs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Side {
     /// The first input.
     Left,
@@ -145,7 +150,7 @@ pub enum Flow {
 }
 
 /// What became of the records of one input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counts {
     /// Records taken from batches.

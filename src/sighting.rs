@@ -1,5 +1,6 @@
 //! Records with more to them than a shape and a time.
 
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::outline::Outline;
@@ -10,7 +11,7 @@ use crate::space::{LARGEST_COORDINATE, Measure, Shape, ShapeError, Space};
 pub type Key = SmolStr;
 
 /// What a record may have besides. An operator keeps these apart, so that plain records cost no more.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Details {
     pub(crate) key: Option<Key>,
     pub(crate) radius: f64,
@@ -19,6 +20,14 @@ pub struct Details {
 }
 
 impl Details {
+    /// About how much memory they point to.
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let key = self.key.as_ref().filter(|key| key.is_heap_allocated());
+        key.map_or(0, |key| key.len())
+            + self.outline.as_ref().map_or(0, Outline::bytes)
+            + size_of_val(&*self.values)
+    }
+
     #[cfg(feature = "cli")]
     pub(crate) fn is_of_note(&self) -> bool {
         self.key.is_some() || self.radius > 0.0 || self.outline.is_some()

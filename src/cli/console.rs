@@ -24,6 +24,7 @@ impl Console {
         match notice {
             // Even a quiet run says this, as it may be the only way to learn the port.
             Notice::Listening(address) => self.say(&format!("listening on {address}")),
+            Notice::Serving(address) => self.say(&format!("serving on http://{address}")),
             Notice::Remark(_) if is_quiet => {}
             Notice::Remark(message) => self.say(&format!("note: {message}")),
             Notice::Warning(message) => self.say(&format!("warning: {message}")),

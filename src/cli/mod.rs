@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{CommandFactory, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use crate::failure::{Failure, Notify, Outcome};
 use crate::job::options::{InspectOptions, JoinOptions, MatchOptions};
@@ -61,7 +61,7 @@ enum Command {
 /// Runs the program on the arguments of this process.
 pub fn main() -> ExitCode {
     let console = Arc::new(Console::default());
-    let command = match Command::try_parse() {
+    let command = match parse(std::env::args_os()) {
         Ok(command) => command,
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
@@ -79,11 +79,20 @@ pub fn main() -> ExitCode {
     })
 }
 
+/// A command, and what its options were parsed from.
+type Parsed = (Command, ArgMatches);
+
+fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Parsed, clap::Error> {
+    let mut matches = Command::command().try_get_matches_from(arguments)?;
+    let command = Command::from_arg_matches(&matches)?;
+    Ok((command, matches.remove_subcommand().unwrap_or_default().1))
+}
+
 /// Returns whether records were rejected or late. `file` is the job file that the command is from.
-fn obey(command: Command, file: Option<&Path>, console: &Arc<Console>) -> Outcome<bool> {
+fn obey((command, matches): Parsed, file: Option<&Path>, console: &Arc<Console>) -> Outcome<bool> {
     let job = match command {
-        Command::Join(options) => Job::join(*options),
-        Command::Match(options) => Job::matching(*options),
+        Command::Join(options) => Job::join(*options, &matches),
+        Command::Match(options) => Job::matching(*options, &matches),
         Command::Run { file, flags } => {
             let command = command_in(&file, flags).map_err(|it| it.at(file.display()))?;
             return obey(command, Some(&file), console);
@@ -117,7 +126,7 @@ fn notifier(console: &Arc<Console>, is_quiet: bool) -> Notify {
     Arc::new(move |notice| console.notice(notice, is_quiet))
 }
 
-fn command_in(file: &Path, flags: Vec<OsString>) -> Outcome<Command> {
+fn command_in(file: &Path, flags: Vec<OsString>) -> Outcome<Parsed> {
     let program = Command::command();
     let is_option = |command: &str, name: &str| {
         let options =
@@ -126,7 +135,7 @@ fn command_in(file: &Path, flags: Vec<OsString>) -> Outcome<Command> {
     };
     let arguments =
         ["conjunct".into()].into_iter().chain(job::arguments_from(file, is_option)?).chain(flags);
-    Command::try_parse_from(arguments).map_err(|error| {
+    parse(arguments).map_err(|error| {
         if !error.use_stderr() {
             error.exit();
         }
@@ -140,7 +149,8 @@ fn execute(job: &Job, console: &Arc<Console>) -> Outcome<Stats> {
     // A path that cannot be written should fail now, not after hours.
     let stats_file = job.output.stats.as_deref();
     let failed = |path: &Path, error| Failure::from(error).at(path.display());
-    if let Some(path) = stats_file.filter(|path| !path.exists() || path.is_dir()) {
+    let at_the_end = [stats_file, job.running().report.as_deref()].into_iter().flatten();
+    for path in at_the_end.filter(|path| !path.exists() || path.is_dir()) {
         File::create(path)
             .and_then(|_| fs::remove_file(path))
             .map_err(|error| failed(path, error))?;

@@ -6,11 +6,10 @@ use crate::join::Recall;
 use crate::pipeline::{Figures, Stats};
 
 pub fn progress(stats: &Stats) -> String {
-    let read: u64 = stats.totals().iter().map(|figures| figures.read).sum();
-    let rate = (read as f64 / stats.elapsed.as_secs_f64()) as u64;
-    let held =
-        stats.operators.sides.iter().chain([&stats.operators.matcher]).map(|it| it.held).sum();
-    let [read, rate, held] = [read, rate, held].map(HumanCount);
+    let read = stats.read();
+    let rate =
+        (read.saturating_sub(stats.health.read_before) as f64 / stats.elapsed.as_secs_f64()) as u64;
+    let [read, rate, held] = [read, rate, stats.operators.held()].map(HumanCount);
     let recall = stats
         .operators
         .recall

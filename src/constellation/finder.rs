@@ -1,6 +1,7 @@
 //! The matcher as a state machine.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::io::{self, Read, Write};
 use std::ops::RangeInclusive;
 
 use super::hunt::{self, Anchor, Ground, Hunt};
@@ -9,8 +10,9 @@ use crate::clock::Clock;
 use crate::crew::Crew;
 use crate::record::{Counts, Flow, Record, Time};
 use crate::sighting::{Detailed, Details, Sighting};
+use crate::snapshot::{Loader, Saver, require};
 use crate::space::{Measure, Space};
-use crate::window::{Address, Payloads, Window};
+use crate::window::{Address, Arena, Payloads, Window};
 
 /// A set of records that forms the pattern.
 #[derive(Clone, Debug, PartialEq)]
@@ -179,7 +181,6 @@ impl<S: Space, P: Payloads> Finder<S, P> {
         let is_strict = self.window.is_strict();
         let block =
             if is_strict { 1 } else { self.crew.block(self.window.held()).min(batch.len()) };
-        self.anchors.clear();
         for sighting in batch.drain(..block) {
             self.clock.advance(sighting.watermark());
             let Detailed { record, details } = sighting.into_record();
@@ -240,11 +241,42 @@ impl<S: Space, P: Payloads> Finder<S, P> {
     /// After a block: counts the members of its matches as used, in their order of arrival, and
     /// lets go of what the window no longer holds.
     fn clear_up(&mut self) {
+        self.anchors.clear();
         while let Some(seq) = self.used.pop_first() {
             self.window.touch(Address::new(0, seq));
         }
         self.window.trim(|_, _, _| self.counts.evicted += 1);
         self.window.expire(0, self.earliest_useful(), |_, _| {});
         self.window.tidy();
+    }
+}
+
+impl<S: Space> Finder<S, Arena> {
+    /// As [`Asker::save`](crate::Asker::save).
+    ///
+    /// # Errors
+    /// If writing fails, or the last [`push`](Self::push) was paused.
+    pub fn save(&self, mut out: impl Write) -> io::Result<()> {
+        require(self.anchors.is_empty(), "the matcher is paused in the middle of a batch")?;
+        Saver::write(&mut out, |out| {
+            out.put(&(self.clock, self.counts))?;
+            self.window.save(out)
+        })
+    }
+
+    /// As [`Asker::restore`](crate::Asker::restore).
+    ///
+    /// # Errors
+    /// If reading fails, the bytes are damaged, or this one has already taken records.
+    pub fn restore(mut self, from: impl Read) -> io::Result<Self> {
+        require(self.counts.pushed == 0, "the matcher has already taken records")?;
+        let from = &mut Loader::open(from)?;
+        (self.clock, self.counts) = from.take()?;
+        self.window.restore(from).map(|()| self)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn sample(&self, most: usize) -> impl Iterator<Item = crate::space::Shape<S>> {
+        self.window.stores[0].log.sample(most)
     }
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 use super::kept::Kept;
 use super::spaces::{Named, Shapes};
 use super::transport::Origin;
@@ -14,7 +16,7 @@ use crate::space::Shape;
 /// A chunk explains no more than this many of its rejections.
 pub const MOST_COMPLAINTS: usize = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fate {
     Accepted,
     /// It has no position.
@@ -144,7 +146,7 @@ pub struct Chunk {
 }
 
 /// How many rows met each fate, and had rectangles: on the left, on the right, and on no side.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     fates: [[u64; 4]; 3],
     pub rectangles: u64,
@@ -212,6 +214,14 @@ impl Chunk {
             has_unnumbered: false,
             read_at: Instant::now(),
         }
+    }
+
+    /// About how much memory it takes.
+    pub fn bytes(&self) -> usize {
+        let pointed_to: usize = self.details.iter().flatten().map(Details::heap_bytes).sum();
+        let columns =
+            size_of_val(&self.rows[..]) + self.shapes.bytes() + size_of_val(&self.times[..]);
+        columns + self.payloads.capacity() + size_of_val(&self.details[..]) + pointed_to
     }
 
     /// Forgets the rows from this one on.

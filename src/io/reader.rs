@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::chunk::{Flaw, Place};
+use super::format::LONGEST_RECORD;
 use super::frame::{End, Event, Format, Framer, Hint, Intake};
 use super::transport::{Origin, Packet, Packets};
 use crate::failure::{Failure, Notice, Outcome};
@@ -15,23 +16,32 @@ enum Stream {
     Ignored,
 }
 
+struct Sending {
+    stream: Stream,
+    origin: Origin,
+    /// About how much is held of the record that it is in the middle of.
+    unfinished: usize,
+}
+
 pub struct Reader<'a> {
     pub intake: Intake<'a>,
     pub format: Option<Format>,
-    /// Whether anyone may send, so that a sender who makes no sense is no reason to stop.
-    pub is_open_to_all: bool,
+    /// If anyone may send, the most bytes that all their unfinished records may take. A sender who
+    /// makes no sense is then no reason to stop.
+    pub room_for_all: Option<usize>,
 }
 
 impl Reader<'_> {
     /// Reads to the end, and returns what to say if no record had the fields of a position.
     pub fn read(mut self, mut packets: Box<dyn Packets>) -> Outcome<Option<Failure>> {
         let (mut streams, mut messages) = (HashMap::new(), 0);
+        let mut unfinished = 0;
         let mut has_remarked = !self.intake.wanted.is_live;
         while let Some((sender, packet)) = packets.next()? {
             self.intake.origin = sender.origin;
             match packet {
-                Packet::Expected => {
-                    self.intake.tell(Event::Expected(self.intake.origin.clone()))?
+                Packet::Reached(offset) => {
+                    self.intake.tell(Event::Reached(self.intake.origin.clone(), offset))?
                 }
                 Packet::Messages(all) => {
                     for message in all {
@@ -40,17 +50,23 @@ impl Reader<'_> {
                     }
                 }
                 Packet::Bytes(bytes) => {
-                    let stream =
-                        streams.entry(sender.number).or_insert(Stream::Starting(Vec::new()));
-                    if let Err(failure) = self.push(stream, bytes, None, &mut *packets) {
-                        *stream = Stream::Ignored;
-                        self.give_up_on_sender(failure)?;
+                    let sending = streams.entry(sender.number).or_insert_with(|| Sending {
+                        stream: Stream::Starting(Vec::new()),
+                        origin: self.intake.origin.clone(),
+                        unfinished: 0,
+                    });
+                    unfinished -= sending.unfinished;
+                    self.read_bytes(sending, bytes, &mut *packets)?;
+                    unfinished += sending.unfinished;
+                    if self.room_for_all.is_some_and(|room| unfinished > room) {
+                        unfinished -= self.drop_the_largest(streams.values_mut())?;
                     }
                 }
                 Packet::End(is_whole) => {
                     let end = if is_whole { End::Whole } else { End::Broken };
-                    let mut stream = streams.remove(&sender.number).unwrap_or(Stream::Ignored);
-                    self.push(&mut stream, Vec::new(), Some(end), &mut *packets)
+                    let Some(mut sending) = streams.remove(&sender.number) else { continue };
+                    unfinished -= sending.unfinished;
+                    self.push(&mut sending.stream, Vec::new(), Some(end), &mut *packets)
                         .or_else(|it| self.give_up_on_sender(it))?;
                 }
             }
@@ -61,6 +77,38 @@ impl Reader<'_> {
             }
         }
         Ok(self.intake.lacks_position())
+    }
+
+    fn read_bytes(
+        &mut self,
+        sending: &mut Sending,
+        bytes: Vec<u8>,
+        packets: &mut dyn Packets,
+    ) -> Outcome {
+        let (parts, len) = (self.intake.parts_added, bytes.len());
+        let pushed = self.push(&mut sending.stream, bytes, None, packets);
+        if pushed.is_err() {
+            sending.stream = Stream::Ignored;
+        }
+        sending.unfinished = match sending.stream {
+            Stream::Ignored => 0,
+            _ if self.intake.parts_added > parts => 0,
+            _ => (sending.unfinished + len).min(LONGEST_RECORD),
+        };
+        pushed.or_else(|failure| self.give_up_on_sender(failure))
+    }
+
+    /// Returns how much that frees.
+    fn drop_the_largest<'s>(
+        &mut self,
+        all: impl Iterator<Item = &'s mut Sending>,
+    ) -> Outcome<usize> {
+        let Some(largest) = all.max_by_key(|it| it.unfinished) else { return Ok(0) };
+        self.intake.flush()?;
+        (largest.stream, self.intake.origin) = (Stream::Ignored, largest.origin.clone());
+        let cause = "the senders' unfinished records take too much of --max-memory, and its own is the largest";
+        self.give_up_on_sender(Failure::Run(cause.into()))?;
+        Ok(std::mem::take(&mut largest.unfinished))
     }
 
     /// A message is whole by itself, like a file.
@@ -114,7 +162,7 @@ impl Reader<'_> {
         let may_go_on = match self.intake.origin {
             _ if matches!(failure, Failure::Service(_) | Failure::OutputClosed) => false,
             Origin::Server => self.intake.has_schema(),
-            _ => self.is_open_to_all,
+            _ => self.room_for_all.is_some(),
         };
         match &self.intake.origin {
             _ if may_go_on => self.intake.reject(

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::space::{Earth, Plane, Shape, Sky, Space, Volume};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 pub enum SpaceKind {
     Plane,
     /// Chosen by naming a `z` field.
@@ -48,6 +50,17 @@ pub enum Shapes {
     Volume(Vec<Shape<Volume>>),
     Earth(Vec<Shape<Earth>>),
     Sky(Vec<Shape<Sky>>),
+}
+
+impl Shapes {
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Plane(shapes) => size_of_val(&shapes[..]),
+            Self::Volume(shapes) => size_of_val(&shapes[..]),
+            Self::Earth(shapes) => size_of_val(&shapes[..]),
+            Self::Sky(shapes) => size_of_val(&shapes[..]),
+        }
+    }
 }
 
 /// Ties a space's type to its run-time name.

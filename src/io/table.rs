@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::sync::{Arc, PoisonError, RwLock};
 
+use serde::{Deserialize, Serialize};
+
 use super::fields::number::Comma;
 use super::fields::value::write_json;
 use super::fields::{Roles, Slot, Wanted, is_key, no_position};
 use super::spaces::SpaceKind;
 use crate::failure::{Outcome, fail, quoted, refuse};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub content: Content,
@@ -17,7 +19,7 @@ pub struct Column {
 }
 
 /// What a table declares about a column's values.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Content {
     #[default]
     Any,
@@ -34,7 +36,7 @@ impl Column {
 }
 
 /// How delimited text is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dialect {
     pub delimiter: u8,
     pub newline: u8,
@@ -47,7 +49,7 @@ impl Dialect {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Header {
     pub columns: Vec<Column>,
     /// Only for delimited text.
@@ -166,6 +168,11 @@ impl Table {
         self.roles.position.first().iter().filter_map(|&slot| self.cells[slot]).collect()
     }
 
+    /// Whether it is a table of the input that wants this.
+    pub fn is_for(&self, wanted: &Wanted) -> bool {
+        self.roles.wanted.flag_prefix == wanted.flag_prefix
+    }
+
     /// Whether every cell of a row goes into the results.
     #[inline]
     pub fn keeps_all(&self) -> bool {
@@ -187,6 +194,10 @@ impl Tables {
 
     pub fn add(&self, header: Header, wanted: &Wanted) -> Outcome<Arc<Table>> {
         let mut tables = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        // A resumed job has its tables before it has read their headers again.
+        if let Some(known) = tables.iter().find(|it| it.is_for(wanted) && it.header == header) {
+            return Ok(Arc::clone(known));
+        }
         if tables.len() == Self::MOST {
             fail!("a job can have only {} different headers", Self::MOST);
         }

@@ -6,6 +6,7 @@ use super::{Input, Job};
 use crate::failure::{Outcome, refuse};
 use crate::io::kept::Keep;
 use crate::io::transport::Source;
+use crate::io::write::Encoding;
 use crate::question::How;
 
 /// The first of these flags that was given.
@@ -18,6 +19,7 @@ impl Job {
         self.refuse_question_conflicts(noted)?;
         self.refuse_input_conflicts()?;
         self.refuse_window_conflicts()?;
+        self.refuse_checkpoint_conflicts()?;
         self.refuse_pattern_conflicts()
     }
 
@@ -144,6 +146,18 @@ impl Job {
                 )
             }
             _ => Ok(()),
+        }
+    }
+
+    fn refuse_checkpoint_conflicts(&self) -> Outcome {
+        match (&self.running().checkpoint, self.output.encoding) {
+            (None, _) if self.running().checkpoint_every.is_some() => {
+                refuse!("--checkpoint-every says how often to save, so it needs --checkpoint DIR")
+            }
+            (None, _) | (_, Encoding::Ndjson | Encoding::Csv | Encoding::Geojsonseq) => Ok(()),
+            _ => refuse!(
+                "--checkpoint cannot resume a format that is whole only at its end; write --to ndjson, csv or geojsonseq"
+            ),
         }
     }
 

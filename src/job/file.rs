@@ -8,7 +8,8 @@ use toml::{Table, Value};
 use crate::failure::{Failure, Outcome, quoted, refuse};
 use crate::io::transport::scheme;
 
-const PATHS: [&str; 7] = ["left", "right", "feed", "pattern", "output", "stats", "rejects"];
+const PATHS: [&str; 9] =
+    ["left", "right", "feed", "pattern", "output", "stats", "rejects", "checkpoint", "report"];
 /// These flags are repeated, as their values may have commas.
 const REPEATED: [&str; 8] =
     ["kafka", "similar", "like", "having", "where", "left-where", "right-where", "pattern-where"];

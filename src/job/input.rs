@@ -69,6 +69,7 @@ impl Input {
             once: common.once,
             greeting: greeting.map(as_a_line),
             kafka: settings(&common.kafka)?,
+            ..Dialling::default()
         };
         let (format, registry) = (own.format.or(both.format), registry(common)?);
         Ok(Self {

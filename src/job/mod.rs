@@ -3,6 +3,7 @@
 mod conflicts;
 mod file;
 mod formula;
+mod identity;
 mod input;
 mod operators;
 pub mod options;
@@ -16,17 +17,23 @@ mod sided;
 use std::path::Path;
 use std::time::Duration;
 
+use clap::ArgMatches;
+
 pub use file::arguments_from;
 use formula::Noted;
 pub use formula::{Formula, noted_key};
+pub use identity::Identity;
 pub use input::{Input, Inspection};
-use options::{Asking, Downstream, JoinOptions, MatchOptions, Pairing, Reading, Shared, Sides};
+use options::{
+    Asking, Downstream, JoinOptions, MatchOptions, Pairing, Reading, Running, Shared, Sides,
+};
 pub use output::{Destination, Output};
 use pattern::PatternFile;
 
 use crate::failure::{Outcome, refuse};
 use crate::io::fields::{Evidence, Need, Wanted};
 use crate::io::kept::Keep;
+use crate::io::transport::Source;
 use crate::record::Side;
 
 #[derive(Debug)]
@@ -44,10 +51,12 @@ pub struct Job {
     having: Vec<Formula>,
     /// Those of `--similar`, and then those of `--like`.
     likenesses: Vec<Formula>,
+    spelling: Identity,
 }
 
 impl Job {
-    pub fn join(options: JoinOptions) -> Outcome<Self> {
+    /// `matches` are what the options were parsed from.
+    pub fn join(options: JoinOptions, matches: &ArgMatches) -> Outcome<Self> {
         match (&options.right, &options.pairing.side, options.pairing.is_self) {
             (None, None, false) => {
                 refuse!("a join needs two inputs, or one with --side FIELD=A,B or --self")
@@ -56,11 +65,14 @@ impl Job {
                 refuse!("--side splits one input in two, but there are two already")
             }
             (Some(_), _, true) => refuse!("--self joins one input with itself, but there are two"),
-            _ => Self::new(options, true),
+            _ => Self::new(options, true, matches),
         }
     }
 
-    pub fn matching(MatchOptions { feed, shared }: MatchOptions) -> Outcome<Self> {
+    pub fn matching(
+        MatchOptions { feed, shared }: MatchOptions,
+        matches: &ArgMatches,
+    ) -> Outcome<Self> {
         if shared.pattern.pattern.is_none() {
             refuse!("match needs --pattern FILE, and --tolerance");
         }
@@ -68,10 +80,11 @@ impl Job {
         Self::new(
             JoinOptions { left: feed, right: None, pairing, asking, shared, sides, downstream },
             false,
+            matches,
         )
     }
 
-    fn new(options: JoinOptions, is_join: bool) -> Outcome<Self> {
+    fn new(options: JoinOptions, is_join: bool, matches: &ArgMatches) -> Outcome<Self> {
         let JoinOptions { left, right, pairing, asking, shared, sides, downstream } = options;
         let (mut noted, pattern) = (Noted::default(), &shared.pattern);
         let having = pairing
@@ -99,6 +112,7 @@ impl Job {
             downstream,
             having,
             likenesses,
+            spelling: identity::spelling(matches),
         };
         job.inputs = match right {
             Some(right) => vec![
@@ -152,6 +166,17 @@ impl Job {
     /// A reference table is read whole first, so it does not count.
     pub fn is_live(&self) -> bool {
         self.inputs.iter().any(|input| input.is_live && !input.wanted.is_reference)
+    }
+
+    /// Whether every input can be read again from where a checkpoint left it.
+    pub fn is_replayable(&self) -> bool {
+        let is_kept =
+            |input: &Input| input.wanted.is_reference || matches!(input.source, Source::Kafka(_));
+        self.inputs.iter().all(|input| !input.is_live || is_kept(input))
+    }
+
+    pub fn running(&self) -> &Running {
+        &self.shared.running
     }
 
     pub fn needs_time(&self) -> bool {
@@ -225,7 +250,8 @@ impl Job {
         if self.table().is_some() { self.threads() } else { self.threads().div_ceil(3) }
     }
 
-    /// Whether every pair of two files is wanted, so that the order of work is free.
+    /// Whether every pair of two files is wanted, so that the order of work is free. Tiles cannot
+    /// be saved half way, so they are not for a run that says how often to save.
     pub fn can_join_by_tile(&self) -> bool {
         self.inputs.len() == 2
             && !self.is_live()
@@ -234,6 +260,7 @@ impl Job {
             && self.pattern.is_none()
             && self.asks_for_every_pair()
             && self.shared.output.limit.is_none()
+            && self.running().checkpoint_every.is_none()
     }
 
     /// Whether an operator would keep everything that a live input ever sends.
@@ -247,6 +274,32 @@ impl Job {
         let matcher_grows =
             self.pattern.is_some() && self.match_window().is_none() && self.match_span().is_none();
         self.is_live() && (join_grows || matcher_grows)
+    }
+
+    /// The flags that would make it hold less.
+    pub fn ways_to_hold_less(&self) -> Vec<&'static str> {
+        let (window, is_table) = (&self.shared.window, self.table().is_some());
+        let is_windowed = !is_table || self.has_pattern();
+        let ways = [
+            (is_windowed, window.span.map_or("--span TIME", |_| "a shorter --span or --lateness")),
+            (is_windowed, window.window.map_or("--window N", |_| "a smaller --window")),
+            (self.is_join && self.has_pattern(), "--match-span or --match-window"),
+            (
+                self.is_join
+                    && self.is_live()
+                    && window.span.is_some()
+                    && !self.is_self()
+                    && !is_table,
+                "--idle TIME",
+            ),
+            (
+                self.inputs.len() == 2 && !is_table && window.span.is_none(),
+                "--table for the smaller input",
+            ),
+            (self.output.keep == Keep::Whole, "--emit ids or --keep FIELDS"),
+            (true, "a larger --max-memory"),
+        ];
+        ways.into_iter().filter(|(applies, _)| *applies).map(|(_, way)| way).collect()
     }
 
     fn match_span(&self) -> Option<Duration> {

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::{Args, ValueEnum, value_parser};
 
 use super::formula::Likeness;
 use super::quantity::{
-    Distance, Extent, Sizes, Stretches, Tolerance, parse_interval, parse_points, parse_unit,
+    Distance, Extent, Sizes, Stretches, Tolerance, parse_address, parse_interval, parse_points,
+    parse_size, parse_unit,
 };
 use super::sided::Sided;
 use crate::io::fields::preset::Preset;
@@ -70,6 +72,27 @@ pub struct Shared {
     pub input: InputOptions,
     #[command(flatten, next_help_heading = "Output")]
     pub output: OutputOptions,
+    #[command(flatten, next_help_heading = "Long runs")]
+    pub running: Running,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct Running {
+    /// Hold at most this much, such as 500MB or 8GiB [default: two thirds of what the process may use]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_memory: Option<ByteSize>,
+    /// Save the run in this folder now and then; after a crash, the same command resumes
+    #[arg(long, value_name = "DIR")]
+    pub checkpoint: Option<PathBuf>,
+    /// How often to save [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
+    pub checkpoint_every: Option<Duration>,
+    /// Serve /metrics, /healthz and a live picture; with no HOST, only to this machine
+    #[arg(long, value_name = "[HOST]:PORT", value_parser = parse_address)]
+    pub serve: Option<String>,
+    /// Write a picture of the finished run to this HTML file
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Debug, Default)]

@@ -27,6 +27,8 @@ impl Job {
             (destination.path(), "--output"),
             (stats.as_deref(), "--stats"),
             (rejects.as_deref(), "--rejects"),
+            (self.running().report.as_deref(), "--report"),
+            (self.running().checkpoint.as_deref(), "--checkpoint"),
         ];
         let written: Vec<_> =
             written.into_iter().filter_map(|(path, flag)| Some((path?, flag))).collect();

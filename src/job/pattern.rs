@@ -10,7 +10,7 @@ use crate::io::chunk::{Chunk, Fate};
 use crate::io::fields::{FieldNames, Wanted};
 use crate::io::frame::{Event, Format, Intake};
 use crate::io::reader::Reader;
-use crate::io::spaces::{Named, SpaceKind};
+use crate::io::spaces::{Named, SpaceKind, in_space};
 use crate::io::table::Tables;
 use crate::io::transport::open_file;
 use crate::space::Plane;
@@ -77,7 +77,7 @@ impl PatternFile {
             match event {
                 Event::Schema(schema) => pattern.space = schema.space,
                 Event::Block(block, _) => pattern.chunks.push(block.decode()),
-                Event::Expected(_) | Event::Notice(_) => {}
+                Event::Reached(..) | Event::Notice(_) => {}
             }
             if pattern.len() > FAR_TOO_MANY {
                 refuse!("a pattern has 2 to 256 points, and this has thousands");
@@ -85,7 +85,7 @@ impl PatternFile {
             Ok(())
         };
         let intake = Intake::new(wanted, Tables::default(), None, &mut take);
-        Reader { intake, format, is_open_to_all: false }
+        Reader { intake, format, room_for_all: None }
             .read(open_file(path)?)?
             .map_or(Ok(()), Err)?;
         if let Some(complaint) = pattern.chunks.iter().find_map(|chunk| chunk.complaints.first()) {
@@ -102,6 +102,15 @@ impl PatternFile {
 
     pub fn len(&self) -> usize {
         self.chunks.iter().map(|chunk| chunk.tally.count(None, Fate::Accepted) as usize).sum()
+    }
+
+    /// Of its points and their values.
+    pub fn checksum(&self) -> u32 {
+        fn corners<S: Named>(chunks: &[Chunk]) -> Vec<f64> {
+            chunks.iter().flat_map(Chunk::records::<S>).flat_map(|it| it.shape.min()).collect()
+        }
+        let numbers = [in_space!(self.space, corners(&self.chunks)), self.values.concat()].concat();
+        crc32fast::hash(&numbers.into_iter().flat_map(f64::to_le_bytes).collect::<Vec<_>>())
     }
 
     /// The pattern, given that `S` is its space.

@@ -3,6 +3,8 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use bytesize::ByteSize;
+
 use crate::failure::{Outcome, refuse};
 use crate::io::spaces::SpaceKind;
 
@@ -96,6 +98,22 @@ pub fn parse_interval(text: &str) -> Result<Duration, String> {
     let factor = factor
         .ok_or_else(|| format!("it needs one of the units {}, as in 90s", names(INTERVALS)))?;
     Ok(Duration::from_nanos((value * factor * 1e9).round() as u64))
+}
+
+pub fn parse_size(text: &str) -> Result<ByteSize, &'static str> {
+    let size = text.trim().parse().ok().filter(|&size| size >= ByteSize::mb(1));
+    size.ok_or("write a size of at least 1MB, such as 500MB or 8GiB")
+}
+
+/// `HOST:PORT`, from that or a port alone.
+pub fn parse_address(text: &str) -> Result<String, &'static str> {
+    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+    match port.parse::<u16>() {
+        Ok(port) if !host.contains('/') => {
+            Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
+        }
+        _ => Err("write :PORT or HOST:PORT, with a port up to 65535"),
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,9 +1,11 @@
 //! The two inputs' clocks, and what each can learn from the other.
 
+use serde::{Deserialize, Serialize};
+
 use crate::clock::Clock;
 use crate::record::{Counts, Nanos, Side, Time};
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Clocks {
     clocks: [Clock; 2],
     /// An idle input's watermark follows the other's.

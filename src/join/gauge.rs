@@ -5,12 +5,16 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
 
 use super::terms::Terms;
 use crate::error::SetupError;
 use crate::index::{Searcher, Verdict};
 use crate::record::{Record, Side, Time};
 use crate::sighting::Detailed;
+use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::Space;
 use crate::window::{Extra, Limits, Owned, Slot, Slots, Window};
 
@@ -34,7 +38,7 @@ pub struct Recall {
 }
 
 /// A record's luck, which follows from its number alone. It is at least n with a chance of 2⁻ⁿ.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Draw {
     to_stay: u32,
     to_probe: u32,
@@ -57,7 +61,7 @@ impl Draw {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Sampled {
     luck: u32,
     /// Its ticket in the join's log, unless it was pruned.
@@ -226,6 +230,19 @@ impl<S: Space> Gauge<S> {
         let share = |lost: f64| if lost > 0.0 { found / (found + lost) } else { 1.0 };
         let interval = [share(self.lost + error + unseen), share(self.lost - error)];
         Recall { estimate: share(self.lost), interval }
+    }
+
+    pub fn save(&self, out: &mut Saver) -> io::Result<()> {
+        out.put(&(self.bar, self.arrivals, self.found, self.sampled_pairs))?;
+        out.put(&(self.lost, self.variance))?;
+        self.sample.save(out)
+    }
+
+    pub fn restore(&mut self, from: &mut Loader<impl Read>) -> io::Result<()> {
+        (self.bar, self.arrivals, self.found, self.sampled_pairs) = from.take()?;
+        (self.lost, self.variance) = from.take()?;
+        ensure(self.bar.to_stay.max(self.bar.to_probe) <= u64::BITS)?;
+        self.sample.restore(from)
     }
 
     pub fn bytes(&self) -> usize {

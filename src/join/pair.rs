@@ -1,12 +1,18 @@
 //! What comes out of a join.
 
+use serde::{Deserialize, Serialize};
+
 use crate::outline::{Figure, Outline};
 use crate::record::{Flow, Nanos, Record, Side, Time};
 use crate::sighting::{Detailed, Sighting};
 use crate::space::{Measure, Shape, Space};
 
 /// A left and a right record that meet.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound(
+    serialize = "L: Serialize, R: Serialize",
+    deserialize = "L: Deserialize<'de>, R: Deserialize<'de>"
+))]
 pub struct Pair<S: Space, L, R = L> {
     /// The left record.
     pub left: Record<S, L>,
@@ -16,7 +22,7 @@ pub struct Pair<S: Space, L, R = L> {
 }
 
 /// What the join knew when it made a pair.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Circumstances {
     /// For each side, whether the record had no partner before.
     pub first: [bool; 2],

@@ -1,7 +1,10 @@
 //! The common region: the part of space where both inputs have records.
 
+use std::io::{self, Read};
+
 use crate::error::SetupError;
 use crate::record::{Counts, Side};
+use crate::snapshot::{Loader, Saver};
 use crate::space::{Reach, Shape, Space};
 
 /// How a join finds the region that both inputs cover. Records outside it are pruned: neither
@@ -123,6 +126,17 @@ impl<S: Space> Gate<S> {
         let (Some(_), [Some(left), Some(right)]) = (&self.test, &self.extents) else { return None };
         let pieces = S::intersect(left, right).into_iter().flatten();
         pieces.reduce(|a, b| S::enclose(&a, &b)).map(Shape)
+    }
+
+    pub fn save(&self, out: &mut Saver) -> io::Result<()> {
+        out.put(&(self.extents.map(|extent| extent.map(Shape::<S>)), self.wanted))
+    }
+
+    pub fn restore(&mut self, from: &mut Loader<impl Read>) -> io::Result<()> {
+        let (extents, wanted): ([Option<Shape<S>>; 2], _) = from.take()?;
+        (self.extents, self.wanted) = (extents.map(|extent| extent.map(|it| it.0)), wanted);
+        self.update_test();
+        Ok(())
     }
 
     pub fn is_estimate(&self) -> bool {

@@ -11,9 +11,12 @@ use geo::{
     BooleanOps, BoundingRect, Centroid, Coord, CoordsIter, Geometry, MultiPolygon, Rect, Translate,
 };
 use prefetch_index::prefetch_index;
+use serde::{Deserialize, Serialize};
 
 use crate::space::{Reach, Space};
 use edges::{Edges, Where};
+
+const PREPARED_BYTES_PER_CORNER: usize = 128;
 
 /// A geometry, which is prepared when it is first needed, and once.
 #[derive(Clone, Debug)]
@@ -29,6 +32,19 @@ struct Prepared {
 impl PartialEq for Outline {
     fn eq(&self, other: &Self) -> bool {
         self.0.geometry == other.0.geometry
+    }
+}
+
+impl Serialize for Outline {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.geometry.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Outline {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::new(Geometry::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("the geometry is empty or not finite"))
     }
 }
 
@@ -58,6 +74,11 @@ impl Outline {
 
     pub fn bounds(&self) -> Rect {
         self.0.bounds
+    }
+
+    /// About how much memory it takes once it is prepared.
+    pub fn bytes(&self) -> usize {
+        size_of::<Prepared>() + PREPARED_BYTES_PER_CORNER * self.0.geometry.coords_count()
     }
 
     /// Starts loading what placing a point needs first.

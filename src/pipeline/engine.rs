@@ -1,11 +1,15 @@
 //! The operators of a job, behind one interface for every space.
 
 use std::collections::VecDeque;
+use std::io::{self, Read, Write};
+
+use serde::{Deserialize, Serialize};
 
 use super::Context;
 use super::outlet::Outlet;
 use super::relay::Relay;
 use super::results::Results;
+use super::watch::{Frame, frame};
 use crate::constellation::{Finder, Match, MatchSink};
 use crate::failure::{Notice, Outcome};
 use crate::io::chunk::{Chunk, Fate};
@@ -30,7 +34,16 @@ pub struct Arrival<'a> {
     pub row: u32,
 }
 
-impl Arrival<'_> {
+impl<'a> Arrival<'a> {
+    #[inline]
+    pub fn new(input: usize, chunk: &'a Chunk, row: usize) -> Self {
+        Self { side: chunk.rows[row].side.unwrap_or(Side::BOTH[input]), chunk, row: row as u32 }
+    }
+
+    pub fn all_in(input: usize, chunk: &'a Chunk) -> impl Iterator<Item = Self> {
+        (0..chunk.rows.len()).map(move |row| Self::new(input, chunk, row))
+    }
+
     #[inline]
     pub fn time(&self) -> Option<Time> {
         self.chunk.time(self.row as usize)
@@ -65,9 +78,17 @@ pub struct Report {
     pub region: Option<[f64; 4]>,
     pub region_is_empty: bool,
     pub recall: Option<Recall>,
+    /// The memory that they take.
+    pub bytes: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+impl Report {
+    pub fn held(&self) -> u64 {
+        self.sides.iter().chain([&self.matcher]).map(|it| it.held).sum()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct AnswerCounts {
     /// Those that were written, or offered to the matcher or to the encounters.
     pub pairs: u64,
@@ -98,6 +119,11 @@ pub trait Engine {
     /// Sends off the results that are left, which are partial if the inputs were cut short.
     fn finish(&mut self, is_cut_short: bool, outlet: &mut Outlet);
     fn report(&self) -> Report;
+    /// Up to so many of the records held on the left, on the right, and by a matcher after a join.
+    fn sample(&self, most: usize) -> [Vec<Frame>; 3];
+    fn save(&self, out: &mut dyn Write) -> io::Result<()>;
+    /// It must be new.
+    fn restore(&mut self, counts: AnswerCounts, from: &mut dyn Read) -> io::Result<()>;
 }
 
 pub fn start<'a>(space: SpaceKind, context: &Context<'a>) -> Outcome<Box<dyn Engine + 'a>> {
@@ -198,7 +224,30 @@ impl<S: Named> Engine for Operators<'_, S> {
                 .map(|it| [it.min()[0], it.min()[1], it.max()[0], it.max()[1]]),
             recall: joiner.and_then(Joiner::recall),
             region_is_empty: joiner.is_some_and(Joiner::prunes_everything),
+            bytes: self.asker.as_ref().map_or(0, Asker::bytes)
+                + self.finder.as_ref().map_or(0, Finder::bytes),
         }
+    }
+
+    fn sample(&self, most: usize) -> [Vec<Frame>; 3] {
+        let points = self.finder.iter().flat_map(|it| it.sample(most)).map(frame).collect();
+        let Some(Asker { joiner, .. }) = &self.asker else {
+            return [points, Vec::new(), Vec::new()];
+        };
+        let [left, right] = Side::BOTH.map(|side| joiner.sample(side, most).map(frame).collect());
+        [left, right, points]
+    }
+
+    fn save(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.asker.iter().try_for_each(|asker| asker.save(&mut *out))?;
+        self.finder.iter().try_for_each(|finder| finder.save(&mut *out))
+    }
+
+    fn restore(&mut self, counts: AnswerCounts, from: &mut dyn Read) -> io::Result<()> {
+        self.gathered.counts = counts;
+        self.asker = self.asker.take().map(|asker| asker.restore(&mut *from)).transpose()?;
+        self.finder = self.finder.take().map(|finder| finder.restore(from)).transpose()?;
+        Ok(())
     }
 }
 
@@ -226,7 +275,7 @@ impl<S: Named> Operators<'_, S> {
     /// Empties the batch.
     fn run(&mut self, batch: &mut Batch, outlet: &mut Outlet) {
         match &mut self.finder {
-            _ if outlet.is_done() => {}
+            _ if outlet.must_stop() => {}
             Some(finder) if self.asker.is_none() => {
                 let mut sink = Sink { job: self.job, gathered: &mut self.gathered, outlet };
                 let likenesses = self.job.likenesses();
@@ -254,7 +303,7 @@ impl<S: Named> Operators<'_, S> {
             let Some(finder) = &mut self.finder else { return };
             let mut relay = std::mem::take(&mut sink.gathered.relay);
             let is_done =
-                relay.hand_over(finder, &mut sink) == Flow::Pause || sink.outlet.is_done();
+                relay.hand_over(finder, &mut sink) == Flow::Pause || sink.outlet.must_stop();
             sink.gathered.relay = relay;
             if is_done || flow == Flow::Continue {
                 return;
@@ -276,6 +325,7 @@ impl<S: Named> AnswerSink<S, [u8]> for Sink<'_, '_, S> {
         if self.outlet.is_full() {
             return Flow::Pause;
         }
+        self.outlet.album.iter_mut().for_each(|album| album.see_answer(&answer));
         counts.partial += u64::from(answer.is_partial());
         match &answer {
             Answer::Pair { .. } => counts.pairs += 1,
@@ -304,6 +354,7 @@ impl<S: Named> AnswerSink<S, [u8]> for Sink<'_, '_, S> {
 
 impl<S: Named> MatchSink<S, [u8]> for Sink<'_, '_, S> {
     fn found(&mut self, found: Match<S, &[u8]>) -> Flow {
+        self.outlet.album.iter_mut().for_each(|album| album.see_match(&found));
         self.outlet.take(&mut self.gathered.results, |results| results.add_match(found))
     }
 
@@ -313,6 +364,6 @@ impl<S: Named> MatchSink<S, [u8]> for Sink<'_, '_, S> {
 
     fn breathe(&mut self) -> Flow {
         self.outlet.send(&mut self.gathered.results);
-        if self.outlet.is_done() { Flow::Pause } else { Flow::Continue }
+        if self.outlet.must_stop() { Flow::Pause } else { Flow::Continue }
     }
 }

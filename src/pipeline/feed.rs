@@ -1,9 +1,10 @@
 //! The receiving end of one input, where every record is accounted for.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
+use serde::{Deserialize, Serialize};
 
 use super::input::Delivery;
 use super::rejects::Rejects;
@@ -18,6 +19,30 @@ use crate::record::Time;
 /// A pipe or a Kafka topic fails the run after this many rejections and no good record, if a flag would mend them.
 const ENOUGH_TO_GIVE_UP: u64 = 100;
 
+/// How far an input has been read.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Position {
+    pub tally: Tally,
+    pub has_ended: bool,
+    partitions: BTreeMap<i32, Partition>,
+}
+
+impl Position {
+    pub fn offsets(&self) -> BTreeMap<i32, Option<i64>> {
+        self.partitions.iter().map(|(&number, it)| (number, it.offset)).collect()
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Partition {
+    /// That of its next message.
+    offset: Option<i64>,
+    /// Its two latest times.
+    latest: [Time; 2],
+    #[serde(skip, default = "Instant::now")]
+    heard: Instant,
+}
+
 pub struct Feed<'a> {
     pub input: &'a Input,
     pub deliveries: Receiver<Delivery>,
@@ -29,8 +54,11 @@ pub struct Feed<'a> {
     advice: Option<Failure>,
     /// What stops the run once the records before it have been joined.
     pub halt: Outcome,
-    /// Each partition's two latest times, and when it was last heard from.
-    partitions: HashMap<i32, ([Time; 2], Instant)>,
+    partitions: BTreeMap<i32, Partition>,
+    /// Whether a partition's records have come, and their offset has not.
+    is_between_offsets: bool,
+    /// How many of a file's rows an earlier run has complained of.
+    rows_seen_before: u64,
 }
 
 impl<'a> Feed<'a> {
@@ -44,15 +72,34 @@ impl<'a> Feed<'a> {
             complaints: 0,
             advice: None,
             halt: Ok(()),
-            partitions: HashMap::new(),
+            partitions: BTreeMap::new(),
+            is_between_offsets: false,
+            rows_seen_before: 0,
+        }
+    }
+
+    /// Where it is, unless that cannot be said just now.
+    pub fn position(&self) -> Option<Position> {
+        let Self { tally, has_ended, ref partitions, .. } = *self;
+        let is_known = !self.is_between_offsets && tally.read(None) >= self.rows_seen_before;
+        is_known.then(|| Position { tally, has_ended, partitions: partitions.clone() })
+    }
+
+    /// A feed goes on from where it was. A file is read again, and so counted again.
+    pub fn resume(&mut self, Position { tally, has_ended, partitions }: Position) {
+        if self.input.is_live {
+            (self.tally, self.has_ended, self.partitions) = (tally, has_ended, partitions);
+        } else {
+            self.rows_seen_before = tally.read(None);
         }
     }
 
     /// The least of its partitions' clocks, if it has any, not counting those that are idle.
     pub fn ceiling(&self, idle: Option<Duration>) -> Option<Time> {
         let heard =
-            self.partitions.values().filter(|it| idle.is_none_or(|idle| it.1.elapsed() < idle));
-        (!self.partitions.is_empty()).then(|| heard.map(|it| it.0[0]).min().unwrap_or(Time::MAX))
+            self.partitions.values().filter(|it| idle.is_none_or(|idle| it.heard.elapsed() < idle));
+        (!self.partitions.is_empty())
+            .then(|| heard.map(|it| it.latest[0]).min().unwrap_or(Time::MAX))
     }
 
     /// The fields that flags name and no record has had. A header is checked as it comes.
@@ -67,7 +114,7 @@ impl<'a> Feed<'a> {
     /// Moves a partition's clock by rows that have been joined.
     pub fn note_times(&mut self, chunk: &Chunk) {
         if let Origin::Partition(number) = chunk.origin
-            && let Some((latest, heard)) = self.partitions.get_mut(&number)
+            && let Some(Partition { latest, heard, .. }) = self.partitions.get_mut(&number)
         {
             *heard = Instant::now();
             for time in (0..chunk.rows.len()).filter_map(|row| chunk.time(row)) {
@@ -85,10 +132,12 @@ impl<'a> Feed<'a> {
             Delivery::Chunk(chunk) => {
                 return self.account(*chunk.wait()?, notify, rejects).map(Some);
             }
-            Delivery::Expected(Origin::Partition(number)) => {
-                self.partitions.insert(number, ([Time::MIN; 2], Instant::now()));
+            Delivery::Reached(Origin::Partition(number), offset) => {
+                let new = Partition { offset, latest: [Time::MIN; 2], heard: Instant::now() };
+                self.partitions.entry(number).or_insert(new).offset = offset;
+                self.is_between_offsets = false;
             }
-            Delivery::Expected(_) => {}
+            Delivery::Reached(..) => {}
             // A live feed that only keeps time is of use, though it never has a position.
             Delivery::End(Some(failure)) if !(self.input.is_live && self.tally.times.is_some()) => {
                 return Err(failure.at(source));
@@ -103,8 +152,14 @@ impl<'a> Feed<'a> {
     }
 
     fn account(&mut self, mut chunk: Chunk, notify: &Notify, rejects: &Rejects) -> Outcome<Chunk> {
-        let is_rejected = |chunk: &Chunk, it: &Complaint| chunk.rows[it.row].fate == Fate::Rejected;
-        if let Some(first) = chunk.complaints.first().filter(|_| rejects.is_strict) {
+        let first_new = self.rows_seen_before.saturating_sub(self.tally.read(None));
+        let is_rejected = |chunk: &Chunk, it: &Complaint| {
+            chunk.rows[it.row].fate == Fate::Rejected && it.row as u64 >= first_new
+        };
+        self.is_between_offsets = matches!(chunk.origin, Origin::Partition(_));
+        if let Some(first) =
+            chunk.complaints.iter().find(|it| rejects.is_strict && it.row as u64 >= first_new)
+        {
             chunk.truncate(first.row + 1);
         }
         chunk.number_from(self.tally.read(None) + 1);

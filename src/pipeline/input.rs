@@ -5,6 +5,7 @@ use crossbeam_channel::{Receiver, bounded};
 use super::workers::{Promise, Workers};
 use crate::failure::{Failure, Notice, Notify, Outcome};
 use crate::io::chunk::Chunk;
+use crate::io::format::LONGEST_RECORD;
 use crate::io::frame::{Event, Intake, Schema};
 use crate::io::reader::Reader;
 use crate::io::table::Tables;
@@ -15,8 +16,8 @@ pub enum Delivery {
     /// What the input holds. It comes once, before any record that has a position.
     Schema(Schema),
     Chunk(Promise<Box<Chunk>>),
-    /// A sender that has yet to send anything.
-    Expected(Origin),
+    /// A partition has sent all that comes before this offset.
+    Reached(Origin, Option<i64>),
     /// The end, with what to say if no record had the fields of a position.
     End(Option<Failure>),
     Failed(Failure),
@@ -28,6 +29,7 @@ pub fn start(
     tables: &Tables,
     network: &Network,
     notify: &Notify,
+    memory_limit: usize,
 ) -> Outcome<Receiver<Delivery>> {
     let packets = input.source.open(&input.dialling, network, notify)?;
     let (deliveries, receiver) = bounded(workers.depth());
@@ -38,7 +40,7 @@ pub fn start(
         let mut deliver = |event| {
             let delivery = match event {
                 Event::Schema(schema) => Delivery::Schema(schema),
-                Event::Expected(origin) => Delivery::Expected(origin),
+                Event::Reached(origin, offset) => Delivery::Reached(origin, offset),
                 Event::Block(block, origin) => Delivery::Chunk(
                     workers.run(block.weight, move || Box::new(Chunk { origin, ..block.decode() })),
                 ),
@@ -55,7 +57,8 @@ pub fn start(
         let reader = Reader {
             intake: Intake::new(input.wanted.clone(), tables, input.registry.clone(), &mut deliver),
             format: input.format,
-            is_open_to_all: matches!(source, Source::Listen(_)) && !input.dialling.once,
+            room_for_all: (matches!(source, Source::Listen(_)) && !input.dialling.once)
+                .then_some((memory_limit / 8).max(2 * LONGEST_RECORD)),
         };
         _ = deliveries.send(reader.read(packets).map_or_else(Delivery::Failed, Delivery::End));
     };

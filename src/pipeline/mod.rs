@@ -5,20 +5,25 @@
 //! channel is bounded and keeps order, so a slow reader slows the inputs, and the number of
 //! threads changes nothing in the output.
 
+mod backlog;
+mod checkpoint;
 mod driver;
 mod engine;
 mod feed;
 mod input;
+mod memory;
 mod outlet;
 mod rejects;
 mod relay;
 mod results;
+mod runs;
 mod schedule;
 mod sink;
 mod stats;
 mod stop;
 mod survey;
 mod warnings;
+mod watch;
 mod whole;
 mod workers;
 mod writer;
@@ -28,14 +33,19 @@ use std::time::Instant;
 pub use stats::{Figures, Stats};
 pub use survey::{Survey, survey};
 
-use crate::failure::{Failure, Notice, Notify, Outcome};
+use crate::failure::{Failure, Notify, Outcome};
 use crate::io::table::Tables;
 use crate::io::transport::Network;
-use crate::job::Job;
-use driver::Driver;
+use crate::job::{Input, Job};
+use crate::record::Side;
+use checkpoint::Checkpoints;
+use driver::{Driver, Onlookers};
 use feed::Feed;
+use memory::Memory;
 use rejects::Rejects;
+use sink::Sink;
 use stop::Stop;
+use watch::Board;
 use workers::Workers;
 use writer::Writer;
 
@@ -53,45 +63,59 @@ struct Context<'a> {
 ///
 /// The figures come back even with a failure, once the run has started.
 pub fn run(job: &Job, notify: &Notify, progress: &dyn Fn(&Stats)) -> Outcome<(Stats, Outcome)> {
-    let started = Instant::now();
-    let network = Network::start()?;
-    let (workers, tables) = (Workers::start(job.threads())?, Tables::default());
-    let stop = Stop::on_signals(network.handle())?;
-    let open =
-        |input| Ok(Feed::new(input, input::start(input, &workers, &tables, &network, notify)?));
-    let feeds = job.inputs.iter().map(open).collect::<Outcome<Vec<_>>>()?;
-    let (rejects, writer) =
-        (Rejects::open(&job.output, &tables)?, Writer::start(&job.output, &stop)?);
-    let context = Context { job, notify, workers, tables, rejects, stop };
-    for wanted in
-        job.inputs.iter().map(|input| &input.wanted).filter(|it| it.may_be_in_local_time())
-    {
-        let flag = wanted.flag_prefix;
-        notify(Notice::Remark(format!(
-            "SBS times are read as UTC, as readsb writes them; dump1090-fa's are local, and need {flag}time-zone"
-        )));
-    }
-    if job.has_encounters() && job.pairs_at_any_time_apart() {
-        let remark = "with no --span, records pair however far apart their times are, so passing where another once was is an encounter";
-        notify(Notice::Warning(remark.into()));
-    }
-    if job.grows_without_bound() {
-        let remark = "with no --window or --span, every record that could still pair or match is kept, so memory will grow";
-        notify(Notice::Warning(remark.into()));
+    let (started, memory, tables) = (Instant::now(), Memory::new(job), Tables::default());
+    let opened = job.running().checkpoint.as_ref().map(|folder| Checkpoints::open(folder, job));
+    let (checkpoints, resumption) = opened.transpose()?.unzip();
+    let resumption = resumption.flatten();
+    let earlier = resumption.as_ref().and_then(|it| it.progress.as_ref());
+    for (input, header) in earlier.iter().flat_map(|it| &it.headers) {
+        tables.add(header.clone(), &job.input_of(Side::BOTH[input % 2]).wanted)?;
     }
 
-    let mut driver = Driver::new(&context, feeds, &writer, progress, started);
-    let ran = schedule::run(&mut driver);
-    driver.finish(ran.is_err());
-    let mut stats = driver.stats();
-    drop(driver);
-    let written = writer.finish().map(|latency| stats.latency = latency);
-    stats.elapsed = started.elapsed();
-    let interrupted = context.stop.was_signalled() && !job.is_live();
-    let whole = if interrupted {
-        Err(Failure::Run("interrupted, so the results are incomplete".into()))
-    } else {
-        Ok(())
+    let (network, workers) = (Network::start()?, Workers::start(job.threads())?);
+    let stop = Stop::on_signals(network.handle())?;
+    let open = |(number, input): (usize, _)| {
+        let mut resumed = Input::clone(input);
+        let position = earlier.and_then(|it| it.positions.get(number));
+        resumed.dialling.offsets = position.map(|it| it.offsets()).unwrap_or_default();
+        let deliveries = input::start(&resumed, &workers, &tables, &network, notify, memory.limit)?;
+        Ok(Feed::new(input, deliveries))
     };
-    Ok((stats, written.and(ran).and(whole)))
+    let feeds = job.inputs.iter().enumerate().map(open).collect::<Outcome<Vec<_>>>()?;
+    let [results_kept, rejects_kept] = resumption.as_ref().map_or([0; 2], |it| it.kept);
+    let writer = Writer::start(Sink::open(&job.output, results_kept)?, &stop)?;
+    let serve = |address| Board::serve(address, &writer.latencies, &network, notify);
+    let board = job.running().serve.as_deref().map(serve).transpose()?;
+    let rejects = Rejects::open(&job.output, &tables, rejects_kept)?;
+    let context = Context { job, notify, workers, tables, rejects, stop };
+    warnings::at_the_start(job, notify);
+
+    let mut driver =
+        Driver::new(&context, feeds, &writer, memory, Onlookers { progress, board, started });
+    checkpoints.map_or(Ok(()), |checkpoints| driver.keep(checkpoints, resumption))?;
+    driver.post(driver.stats());
+    let ran = schedule::run(&mut driver);
+    let ran = ran.clone().and(driver.finish(ran.is_err()));
+    let mut stats = driver.stats();
+    let (view, latencies) = (driver.into_view(&stats), writer.latencies.clone());
+    let written = writer.finish();
+    (stats.latency, stats.elapsed) = (latencies.summary(), started.elapsed());
+    let report = job
+        .running()
+        .report
+        .as_ref()
+        .zip(view)
+        .filter(|_| !ran.as_ref().is_err_and(Failure::is_usage));
+    let reported = report.map_or(Ok(()), |(path, view)| {
+        std::fs::write(path, view.page(&latencies))
+            .map_err(|it| Failure::from(it).at(path.display()))
+    });
+    let whole = match (context.stop.was_signalled() && !job.is_live(), &job.running().checkpoint) {
+        (false, _) => Ok(()),
+        (true, None) => Err("interrupted, so the results are incomplete"),
+        (true, Some(_)) => {
+            Err("interrupted, so the results are incomplete; the same command resumes")
+        }
+    };
+    Ok((stats, written.and(ran).and(whole.map_err(|it| Failure::Run(it.into()))).and(reported)))
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::Context;
 use super::results::{Batch, RECORD_BYTES, Results};
 use super::stop::Stop;
+use super::watch::Album;
 use super::workers::Promise;
 use super::writer::{Parcel, Writer};
 use crate::io::frame::Schema;
@@ -38,6 +39,10 @@ pub struct Outlet<'a> {
     schemas: [Option<Schema>; 2],
     /// Settled by the first result.
     style: Option<Arc<Style>>,
+    /// The columns that an earlier run settled on, and whether the output still has its header.
+    resumed: Option<(Columns, bool)>,
+    /// Only if somebody is to see it.
+    pub album: Option<Album>,
 }
 
 impl<'a> Outlet<'a> {
@@ -50,7 +55,24 @@ impl<'a> Outlet<'a> {
             read_at: Instant::now(),
             schemas: [None, None],
             style: None,
+            resumed: None,
+            album: Album::wanted_by(context.job, &context.tables),
         }
+    }
+
+    /// Goes on after so many results.
+    pub fn resume(&mut self, results: u64, columns: Option<Columns>, has_header: bool) {
+        (self.results, self.sent) = (results, results);
+        self.resumed = columns.map(|columns| (columns, has_header));
+    }
+
+    /// Once they are settled.
+    pub fn columns(&self) -> Option<&Columns> {
+        self.style.as_ref().map(|it| &it.columns).or(self.resumed.as_ref().map(|it| &it.0))
+    }
+
+    pub fn writer(&self) -> &'a Writer {
+        self.writer
     }
 
     pub fn results(&self) -> u64 {
@@ -66,8 +88,15 @@ impl<'a> Outlet<'a> {
         self.results >= self.context.job.output.limit
     }
 
+    /// Whether to start on no further batch.
     pub fn is_done(&self) -> bool {
         self.is_full() || self.context.stop.is_requested()
+    }
+
+    /// Whether to leave even this one.
+    #[inline]
+    pub fn must_stop(&self) -> bool {
+        self.is_full() || self.context.stop.is_overdue()
     }
 
     pub fn learn(&mut self, input: usize, schema: &Schema) {
@@ -95,11 +124,8 @@ impl<'a> Outlet<'a> {
         }
         if batch.weight >= BATCH_BYTES {
             self.send(batch);
-            if self.is_done() {
-                return Flow::Pause;
-            }
         }
-        if self.is_full() { Flow::Pause } else { Flow::Continue }
+        if self.must_stop() { Flow::Pause } else { Flow::Continue }
     }
 
     /// Sends off whatever the batch holds. This waits if the writer is behind.
@@ -135,8 +161,8 @@ impl<'a> Outlet<'a> {
         self.writer.send(Parcel { bytes, results, read_at: self.read_at });
     }
 
-    /// Settles what results look like, and writes the header if the format has one.
-    fn begin(&mut self, space: SpaceKind, examples: &[Kept]) -> Arc<Style> {
+    /// The columns of the inputs' tables, or else of the first result's records.
+    fn choose_columns(&self, examples: &[Kept]) -> Columns {
         let (job, mut columns) = (self.context.job, Columns::default());
         for (side, schema) in
             self.schemas.iter().enumerate().filter(|_| job.output.encoding.is_flat())
@@ -155,8 +181,17 @@ impl<'a> Outlet<'a> {
                     .collect(),
                 (None, Some(&example)) => Columns::names_in(example, &self.context.tables),
             };
-            columns.set(side, names, table.is_none() || input.has_many_senders());
+            let may_come_back = input.is_live && job.running().checkpoint.is_some();
+            columns.set(side, names, table.is_none() || input.has_many_senders() || may_come_back);
         }
+        columns
+    }
+
+    /// Settles what results look like, and writes the header if the format has one.
+    fn begin(&mut self, space: SpaceKind, examples: &[Kept]) -> Arc<Style> {
+        let job = self.context.job;
+        let (columns, has_header) =
+            self.resumed.take().unwrap_or_else(|| (self.choose_columns(examples), false));
         let style = Style {
             encoding: job.output.encoding,
             ids_only: job.output.keep == Keep::Id,
@@ -168,7 +203,7 @@ impl<'a> Outlet<'a> {
             members: job.pattern_len(),
             columns,
         };
-        self.write(style.opening());
+        self.write(if has_header { Vec::new() } else { style.opening() });
         Arc::clone(self.style.insert(Arc::new(style)))
     }
 
@@ -185,7 +220,7 @@ impl<'a> Outlet<'a> {
         self.write(style.ending().into());
     }
 
-    /// The first parcel empties the output file, even if it brings nothing.
+    /// The first parcel cuts the output file, even if it brings nothing.
     fn replace_old_output(&self) {
         self.write(Vec::new());
     }

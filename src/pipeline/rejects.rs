@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
+use super::sink::cut;
 use crate::failure::{Failure, Outcome};
 use crate::io::chunk::Original;
 use crate::io::fields::value::{Value, write_json};
@@ -20,8 +21,16 @@ pub struct Rejects {
 }
 
 impl Rejects {
-    pub fn open(output: &Output, tables: &Tables) -> Outcome<Self> {
-        let create = |path: &PathBuf| match File::create(path) {
+    /// The file keeps its first `kept` bytes.
+    pub fn open(output: &Output, tables: &Tables, kept: u64) -> Outcome<Self> {
+        let open = |path| {
+            let file = File::options().write(true).create(true).truncate(false).open(path)?;
+            if file.metadata()?.is_file() {
+                cut(&file, kept)?;
+            }
+            std::io::Result::Ok(file)
+        };
+        let create = |path: &PathBuf| match open(path.clone()) {
             Ok(file) => Ok((path.clone(), RefCell::new(BufWriter::new(file)))),
             Err(error) => Err(Failure::from(error).at(path.display())),
         };

@@ -1,8 +1,10 @@
 //! The order in which the inputs' records reach the operators.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::backlog::{Backlog, Sorter};
 use super::driver::Driver;
 use super::engine::{Arrival, News};
 use super::whole::Loaded;
@@ -12,6 +14,9 @@ use crate::record::{Nanos, Side, Time};
 
 /// How long a silent run waits before it looks at the clock again.
 const HEARTBEAT: Duration = Duration::from_millis(50);
+const SORTED_ROWS_AT_ONCE: usize = 4096;
+/// Whole files may take this part of the memory, as the operators need the rest.
+const SHARE_FOR_FILES: usize = 3;
 
 pub fn run(driver: &mut Driver) -> Outcome {
     let job = driver.job();
@@ -20,92 +25,77 @@ pub fn run(driver: &mut Driver) -> Outcome {
         .filter(|&at| Some(at) != table)
         .partition(|&at| job.inputs[at].is_live);
     match table {
-        None if job.can_join_by_tile() => return by_tile(driver),
+        None if job.can_join_by_tile() && driver.rows_to_replay() == 0 => return by_tile(driver),
         None => {}
         Some(table) if job.inputs[table].is_live => {
-            as_they_come(driver, &[table], &mut Backlog::default())?
+            as_they_come(driver, &[table], None, &mut Backlog::default())?
         }
         Some(table) => in_turns(driver, &[table], Default::default())?,
     }
-    let Some(span) = job.time_order().filter(|_| !files.is_empty()) else {
-        // Beside a live input, a file goes first, as everything in it has already arrived.
-        in_turns(driver, &files, Default::default())?;
-        return as_they_come(driver, &live, &mut Backlog::default());
-    };
-    let mut chunks = [Vec::new(), Vec::new()];
-    for &input in &files {
-        while let Some(chunk) = driver.next_chunk(input)? {
-            chunks[input].push(chunk);
-        }
+    if job.time_order().is_some() && !files.is_empty() {
+        return in_time_order(driver, &files, &live, Default::default());
     }
-    in_time_order(driver, &live, &chunks, span)
+    // Beside a live input, a file goes first, as everything in it has already arrived.
+    in_turns(driver, &files, Default::default())?;
+    as_they_come(driver, &live, None, &mut Backlog::default())
 }
 
 /// Whole files, beside any live inputs.
 fn in_time_order(
     driver: &mut Driver,
+    files: &[usize],
     live: &[usize],
-    files: &[Vec<Chunk>; 2],
-    span: Duration,
+    mut read_ahead: [std::vec::IntoIter<Chunk>; 2],
 ) -> Outcome {
-    let mut backlog = Backlog::new(files, span);
-    backlog.input =
-        driver.job().inputs.iter().position(|input| !input.is_live && !input.wanted.is_reference);
-    as_they_come(driver, live, &mut backlog)?;
-    while backlog.rows.len() > 0 && !driver.is_done() {
-        driver.push(&backlog.rows.by_ref().take(4096).map(|(_, row)| row).collect::<Vec<_>>())?;
+    let mut sorter = Sorter::new(driver.memory.limit / SHARE_FOR_FILES);
+    for &input in files {
+        while let Some(chunk) = next_chunk(driver, input, &mut read_ahead)? {
+            sorter.add(input, chunk, driver.space())?;
+        }
+    }
+    if driver.is_done() {
+        return Ok(());
+    }
+    let mut backlog = sorter.finish(driver.space())?;
+    driver.memory.sorted = backlog.page.bytes.min(driver.memory.limit / SHARE_FOR_FILES);
+    push_sorted(driver, &mut backlog, Driver::rows_to_replay)?;
+    as_they_come(driver, live, files.first().copied(), &mut backlog)?;
+    push_sorted(driver, &mut backlog, |_| usize::MAX)
+}
+
+/// Pushes rows for as long as some are `wanted`.
+fn push_sorted<'a>(
+    driver: &mut Driver<'a>,
+    backlog: &mut Backlog,
+    wanted: fn(&Driver<'a>) -> usize,
+) -> Outcome {
+    while wanted(driver) > 0 && backlog.next_time().is_some() && !driver.is_done() {
+        let (page, most) = (Rc::clone(&backlog.page), wanted(driver).min(SORTED_ROWS_AT_ONCE));
+        driver.push_rows(&backlog.take(&page, most, |_| true).collect::<Vec<_>>())?;
+        backlog.turn_page()?;
     }
     Ok(())
 }
 
-/// The rows of whole files by time; among equals, left first, then as written.
-#[derive(Default)]
-struct Backlog<'a> {
-    rows: std::vec::IntoIter<(Time, Arrival<'a>)>,
-    span: Nanos,
-    /// Beside a live input, the file that they are from.
-    input: Option<usize>,
-}
-
-impl<'a> Backlog<'a> {
-    fn new(files: &'a [Vec<Chunk>; 2], span: Duration) -> Self {
-        let mut rows = Vec::with_capacity(files.iter().flatten().map(|it| it.rows.len()).sum());
-        for (input, chunks) in files.iter().enumerate() {
-            let arrivals = chunks.iter().flat_map(|chunk| arrivals_in(input, chunk));
-            rows.extend(arrivals.filter_map(|arrival| Some((arrival.time()?, arrival))));
-        }
-        rows.sort_by_key(|(time, arrival)| (*time, arrival.side));
-        Self { rows: rows.into_iter(), span: span.into(), input: None }
-    }
-
-    /// Takes out the rows that are early enough to meet a live record, which must not wait for
-    /// them. The rest stay out of the window until the live input has caught up.
-    fn due_before(&mut self, live: Option<Time>) -> impl Iterator<Item = Arrival<'a>> {
-        let is_due = |(time, _): &&(Time, _)| Some(time.minus(self.span)) <= live;
-        let due = self.rows.as_slice().iter().take_while(is_due).count();
-        self.rows.by_ref().take(due).map(|(_, row)| row)
-    }
-}
-
-#[inline]
-fn arrival(input: usize, chunk: &Chunk, row: usize) -> Arrival<'_> {
-    Arrival { side: chunk.rows[row].side.unwrap_or(Side::BOTH[input]), chunk, row: row as u32 }
-}
-
-fn arrivals_in(input: usize, chunk: &Chunk) -> impl Iterator<Item = Arrival<'_>> {
-    (0..chunk.rows.len()).map(move |row| arrival(input, chunk, row))
+fn next_chunk(
+    driver: &mut Driver,
+    input: usize,
+    read_ahead: &mut [std::vec::IntoIter<Chunk>; 2],
+) -> Outcome<Option<Chunk>> {
+    read_ahead[input].next().map_or_else(|| driver.next_chunk(input), |chunk| Ok(Some(chunk)))
 }
 
 /// Reads two files whole and joins them by tile. If that does not suit them, they are streamed,
 /// which gives the same pairs in the same order.
 fn by_tile(driver: &mut Driver) -> Outcome {
     let mut files = [0, 1].map(|input| Loaded::new(driver.job().inputs[input].source.bytes()));
-    let threads = driver.job().threads();
+    let (threads, room) = (driver.job().threads(), driver.memory.limit / SHARE_FOR_FILES);
     let suit_tiles = |[left, right]: &[Loaded; 2]| {
-        left.suits_tiles(right, threads) && right.suits_tiles(left, threads)
+        left.suits_tiles(right, threads)
+            && right.suits_tiles(left, threads)
+            && left.memory + right.memory <= room
     };
-    let span = driver.job().time_order();
-    while (span.is_some() || suit_tiles(&files))
+    while suit_tiles(&files)
         && let Some(input) =
             (0..2).filter(|&at| !files[at].is_whole).min_by_key(|&at| files[at].rows)
     {
@@ -120,10 +110,10 @@ fn by_tile(driver: &mut Driver) -> Outcome {
         return Ok(());
     }
     let files = Arc::into_inner(files).ok_or_else(Failure::lost_thread)?;
-    let chunks = files.map(|file| file.chunks);
-    match span {
-        Some(span) => in_time_order(driver, &[], &chunks, span),
-        None => in_turns(driver, &[0, 1], chunks.map(Vec::into_iter)),
+    let chunks = files.map(|file| file.chunks.into_iter());
+    match driver.job().time_order() {
+        Some(_) => in_time_order(driver, &[0, 1], &[], chunks),
+        None => in_turns(driver, &[0, 1], chunks),
     }
 }
 
@@ -139,9 +129,10 @@ fn in_turns(
     while !cursors.is_empty() && !driver.is_done() {
         for (input, chunk, taken) in &mut cursors {
             while chunk.as_ref().is_none_or(|chunk| *taken == chunk.rows.len()) {
-                let next = read_ahead[*input].next();
-                (*chunk, *taken) =
-                    (if next.is_some() { next } else { driver.next_chunk(*input)? }, 0);
+                (*chunk, *taken) = (next_chunk(driver, *input, &mut read_ahead)?, 0);
+                if driver.is_done() {
+                    return Ok(());
+                }
                 if chunk.is_none() {
                     driver.end(*input);
                     break;
@@ -158,46 +149,39 @@ fn in_turns(
         let mut arrivals = Vec::with_capacity(rounds * open.len());
         for round in 0..rounds {
             arrivals.extend(
-                open.iter().map(|&(input, chunk, taken)| arrival(input, chunk, taken + round)),
+                open.iter().map(|&(input, chunk, taken)| Arrival::new(input, chunk, taken + round)),
             );
         }
-        driver.push(&arrivals)?;
+        driver.push_rows(&arrivals)?;
         cursors.iter_mut().for_each(|(_, _, taken)| *taken += rounds);
     }
     Ok(())
 }
 
-fn as_they_come(driver: &mut Driver, live: &[usize], backlog: &mut Backlog) -> Outcome {
-    let mut open = live.to_vec();
+/// Live inputs, beside the sorted rows of any `file`.
+fn as_they_come(
+    driver: &mut Driver,
+    live: &[usize],
+    file: Option<usize>,
+    backlog: &mut Backlog,
+) -> Outcome {
     let mut last_heard = [Instant::now(); 2];
-    while !open.is_empty() && !driver.is_done() {
+    while live.iter().any(|&input| !driver.has_ended(input)) && !driver.is_done() {
         let mut now = None;
-        if let Some(input) = driver.wait_for_any(&open, HEARTBEAT) {
+        if let Some(input) = driver.wait_for_any(live, HEARTBEAT) {
             if let Some(chunk) = driver.receive(input)? {
-                // In a feed of both sides, a row that names neither says nothing about them.
-                let is_split = driver.job().inputs[input].wanted.side.is_some();
-                let has_side =
-                    |it: &Arrival| !is_split || chunk.rows[it.row as usize].side.is_some();
-                let mut arrivals = Vec::with_capacity(chunk.rows.len());
-                for live in arrivals_in(input, &chunk).filter(has_side) {
-                    last_heard[live.side as usize] = chunk.read_at;
-                    arrivals.extend(backlog.due_before(live.time()).map(|it| it as Arrival));
-                    arrivals.push(live);
-                }
-                driver.push_live(input, &chunk, &arrivals)?;
+                push_live(driver, input, &chunk, backlog, &mut last_heard)?;
                 now = Some(chunk.read_at);
             } else if driver.has_ended(input) {
                 driver.end(input);
-                open.retain(|&other| other != input);
             }
         }
         let inputs = &driver.job().inputs;
-        if let Some(file) = backlog.input {
-            match backlog.rows.as_slice().first() {
-                // So a gap in the file holds nothing up.
-                Some(&(next, _)) => driver.tell(Side::BOTH[file], News::Advance(next)),
-                None => driver.end(file),
-            }
+        match (file, backlog.next_time()) {
+            // So a gap in the file holds nothing up.
+            (Some(file), Some(next)) => driver.tell(Side::BOTH[file], News::Advance(next)),
+            (Some(file), None) => driver.end(file),
+            (None, _) => {}
         }
         if let Some(patience) = driver.job().idle() {
             // Time spent waiting for a slow reader is not the inputs' silence.
@@ -211,7 +195,42 @@ fn as_they_come(driver: &mut Driver, live: &[usize], backlog: &mut Backlog) -> O
                 }
             }
         }
-        driver.show_progress();
+        driver.rest()?;
     }
     Ok(())
+}
+
+/// Before each live record go the file's rows that are early enough to meet it, as it must not wait
+/// for them. The rest stay out of the window until the live input has caught up.
+fn push_live(
+    driver: &mut Driver,
+    input: usize,
+    chunk: &Chunk,
+    backlog: &mut Backlog,
+    last_heard: &mut [Instant; 2],
+) -> Outcome {
+    // In a feed of both sides, a row that names neither says nothing about them.
+    let is_split = driver.job().inputs[input].wanted.side.is_some();
+    let has_side = |it: &Arrival| !is_split || chunk.rows[it.row as usize].side.is_some();
+    let mut live = Arrival::all_in(input, chunk).filter(has_side).peekable();
+    let span = Nanos::or_forever(driver.job().time_order());
+    driver.hold_back(input);
+    while live.peek().is_some() {
+        let (page, mut rows) = (Rc::clone(&backlog.page), 0);
+        let mut arrivals = Vec::with_capacity(chunk.rows.len());
+        while let Some(&next) = live.peek() {
+            let is_due = |time: Time| Some(time.minus(span)) <= next.time();
+            let due = backlog.take(&page, usize::MAX, is_due);
+            rows += due.len();
+            arrivals.extend(due);
+            if backlog.is_at_page_end() {
+                break;
+            }
+            last_heard[next.side as usize] = chunk.read_at;
+            arrivals.extend(live.next());
+        }
+        driver.push(&arrivals, rows)?;
+        backlog.turn_page()?;
+    }
+    driver.close_chunk(input, chunk)
 }

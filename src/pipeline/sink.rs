@@ -1,7 +1,7 @@
 //! Standard output, a file or a socket, as the place that encoded results go to.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
@@ -14,25 +14,28 @@ pub struct Sink {
     destination: Destination,
     out: Box<dyn Write + Send>,
     socket: Option<TcpStream>,
-    /// A file that is yet to be emptied, and whether it was made for this run.
-    untouched: Option<(File, bool)>,
+    /// A regular file, and how much of it is whole results.
+    file: Option<(File, u64)>,
+    /// Until the first write: whether the file was made for this run.
+    untouched: Option<bool>,
     #[cfg(feature = "parquet")]
     spool: Option<Spool>,
 }
 
 impl Sink {
-    /// A file is opened at once, but emptied only by the first write, so that a run that fails at
-    /// the start spares the results of the last one.
-    pub fn open(output: &Output) -> Outcome<Self> {
-        let (destination, mut untouched, mut socket) = (output.destination.clone(), None, None);
+    /// A file is opened at once, but cut to its first `kept` bytes only by the first write, so that
+    /// a run that fails at the start spares the results of the last one.
+    pub fn open(output: &Output, kept: u64) -> Outcome<Self> {
+        let (destination, mut socket) = (output.destination.clone(), None);
+        let (mut regular, mut is_new) = (None, false);
         let mut open = || -> io::Result<Box<dyn Write + Send>> {
             Ok(match &destination {
                 Destination::Stdout => Box::new(io::stdout()),
                 Destination::File(path) => {
-                    let is_new = path.symlink_metadata().is_err();
+                    is_new = path.symlink_metadata().is_err();
                     let file =
                         File::options().write(true).create(true).truncate(false).open(path)?;
-                    untouched = file.metadata()?.is_file().then_some((file.try_clone()?, is_new));
+                    regular = file.metadata()?.is_file().then_some((file.try_clone()?, kept));
                     Box::new(file)
                 }
                 Destination::Server(address) => {
@@ -48,28 +51,40 @@ impl Sink {
             spool: (output.encoding == Encoding::Parquet)
                 .then(Spool::new)
                 .transpose()
-                .map_err(in_the_spool)?,
+                .map_err(Failure::in_temporary_file)?,
             destination,
             out,
             socket,
-            untouched,
+            file: regular,
+            untouched: Some(is_new),
         })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Outcome {
-        self.untouched
-            .take()
-            .map_or(Ok(()), |(file, _)| file.set_len(0))
-            .map_err(|it| self.failure(it))?;
+        if let (Some(_), Some((file, kept))) = (self.untouched.take(), &self.file) {
+            cut(file, *kept).map_err(|it| self.failure(it))?;
+        }
         #[cfg(feature = "parquet")]
         if let Some(spool) = &mut self.spool {
-            return spool.add(bytes).map_err(in_the_spool);
+            return spool.add(bytes).map_err(Failure::in_temporary_file);
         }
-        self.out.write_all(bytes).and_then(|()| self.out.flush()).map_err(|it| self.failure(it))
+        let written = self.out.write_all(bytes).and_then(|()| self.out.flush());
+        match (&mut self.file, &written) {
+            (Some((_, whole)), Ok(())) => *whole += bytes.len() as u64,
+            // A full disk must not leave half a line.
+            (Some((file, whole)), Err(_)) => _ = cut(file, *whole),
+            (None, _) => {}
+        }
+        written.map_err(|it| self.failure(it))
+    }
+
+    /// The length of its file, once that has no results of another run.
+    pub fn len(&self) -> Option<u64> {
+        self.file.as_ref().map(|it| it.1).filter(|&len| self.untouched.is_none() || len > 0)
     }
 
     pub fn finish(&mut self) -> Outcome {
-        if let (Some(path), Some((_, true))) = (self.destination.path(), &self.untouched) {
+        if let (Some(path), Some(true)) = (self.destination.path(), self.untouched) {
             fs::remove_file(path)?;
         }
         #[cfg(feature = "parquet")]
@@ -88,10 +103,19 @@ impl Sink {
                 "the connection was lost, and the latest results with it ({error})"
             )),
             _ if error.kind() == ErrorKind::BrokenPipe => Failure::OutputClosed,
+            _ if error.kind() == ErrorKind::StorageFull => {
+                Failure::Run(format!("the disk is full, so the results are incomplete ({error})"))
+            }
             _ => error.into(),
         }
         .at(&self.destination)
     }
+}
+
+/// Keeps the start of a file, and goes on from there.
+pub fn cut(mut file: &File, len: u64) -> io::Result<()> {
+    file.set_len(len)?;
+    file.seek(SeekFrom::Start(len)).map(drop)
 }
 
 /// A write succeeds even if the server has gone. Only its reply says so, which is waited for.
@@ -104,9 +128,4 @@ fn hang_up(socket: TcpStream) -> io::Result<()> {
         }
         _ => socket.take_error()?.map_or(Ok(()), Err),
     }
-}
-
-#[cfg(feature = "parquet")]
-fn in_the_spool(error: io::Error) -> Failure {
-    Failure::from(error).at(format_args!("a temporary file in {}", std::env::temp_dir().display()))
 }

@@ -48,6 +48,21 @@ pub struct Latency {
     pub max: u64,
 }
 
+/// How the run itself is doing.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Health {
+    pub held_bytes: usize,
+    pub memory_limit: usize,
+    /// The input that waits for memory.
+    pub waiting: Option<usize>,
+    pub checkpoints: u64,
+    pub saved_at: Option<Time>,
+    /// The records that the feeds sent to earlier runs.
+    pub read_before: u64,
+    /// For how long no run was there to take what the feeds sent.
+    pub gap: Option<Duration>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Stats {
     /// Two sides or one input; for a feed of both sides, the whole input and then each side.
@@ -59,6 +74,7 @@ pub struct Stats {
     pub latency: Latency,
     pub elapsed: Duration,
     pub operators: Report,
+    pub health: Health,
 }
 
 impl Stats {
@@ -68,6 +84,7 @@ impl Stats {
         operators: Report,
         results: u64,
         elapsed: Duration,
+        health: Health,
     ) -> Self {
         let figures = |label, feed: &Feed, side: Option<Side>, counts: &[Counts]| {
             let sum = |count: fn(&Counts) -> u64| counts.iter().map(count).sum();
@@ -130,12 +147,17 @@ impl Stats {
             latency: Latency::default(),
             elapsed,
             operators,
+            health,
         }
     }
 
     /// The figures in which each record is counted once.
     pub fn totals(&self) -> &[Figures] {
         &self.inputs[..if self.inputs.len() == 2 { 2 } else { 1 }]
+    }
+
+    pub fn read(&self) -> u64 {
+        self.totals().iter().map(|figures| figures.read).sum()
     }
 
     /// Whether some result may be missing because of a record that was rejected or late.
@@ -161,9 +183,16 @@ impl Serialize for Stats {
         map.serialize_entry("region", &self.operators.region)?;
         map.serialize_entry("recall_estimate", &self.operators.recall.map(|it| it.estimate))?;
         map.serialize_entry("recall_interval", &self.operators.recall.map(|it| it.interval))?;
+        self.health
+            .gap
+            .map(|gap| map.serialize_entry("gap_seconds", &gap.as_secs_f64()))
+            .transpose()?;
         map.serialize_entry("latency_us", &self.latency)?;
-        let cpu = cpu_time::ProcessTime::try_now().ok();
-        map.serialize_entry("cpu_seconds", &cpu.map(|time| time.as_duration().as_secs_f64()))?;
+        map.serialize_entry("cpu_seconds", &cpu_seconds())?;
         map.end()
     }
+}
+
+pub fn cpu_seconds() -> Option<f64> {
+    cpu_time::ProcessTime::try_now().ok().map(|time| time.as_duration().as_secs_f64())
 }

@@ -1,26 +1,31 @@
 //! Asking a run to stop.
 
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
 use tokio::runtime::Handle;
 
 /// The usual exit status of a program that is killed by Ctrl-C.
 const KILLED: i32 = 130;
+/// After a request, a batch has this long to finish, so that its records are not lost.
+const GRACE: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Stop {
     /// A message stays in this channel from the first request on.
     requests: (Sender<()>, Receiver<()>),
+    requested_at: Arc<OnceLock<Instant>>,
     signalled: Arc<AtomicBool>,
 }
 
 impl Stop {
     /// The first SIGINT or SIGTERM requests a stop. The second ends the process at once.
     pub fn on_signals(runtime: &Handle) -> io::Result<Self> {
-        let stop = Self { requests: bounded(1), signalled: Arc::default() };
+        let stop =
+            Self { requests: bounded(1), requested_at: Arc::default(), signalled: Arc::default() };
         let _inside = runtime.enter();
         #[cfg(unix)]
         let signals = {
@@ -44,12 +49,19 @@ impl Stop {
     }
 
     pub fn request(&self) {
+        self.requested_at.get_or_init(Instant::now);
         _ = self.requests.0.try_send(());
     }
 
     #[inline]
     pub fn is_requested(&self) -> bool {
-        !self.requests.1.is_empty()
+        self.requested_at.get().is_some()
+    }
+
+    /// Whether the work must stop even in the middle of a batch.
+    #[inline]
+    pub fn is_overdue(&self) -> bool {
+        self.requested_at.get().is_some_and(|at| at.elapsed() > GRACE)
     }
 
     pub fn was_signalled(&self) -> bool {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::feed::Feed;
-use super::input;
 use super::rejects::Rejects;
 use super::stop::Stop;
 use super::workers::Workers;
+use super::{input, memory};
 use crate::failure::{Notify, Outcome};
 use crate::io::chunk::{Chunk, Fate, Flaw, Tally};
 use crate::io::frame::Schema;
@@ -43,10 +43,17 @@ impl Survey {
 pub fn survey(input: &Input, limit: u64, threads: usize, notify: &Notify) -> Outcome<Survey> {
     let (network, tables) = (Network::start()?, Tables::default());
     let (stop, rejects) =
-        (Stop::on_signals(network.handle())?, Rejects::open(&Output::default(), &tables)?);
+        (Stop::on_signals(network.handle())?, Rejects::open(&Output::default(), &tables, 0)?);
     let mut feed = Feed::new(
         input,
-        input::start(input, &Workers::start(threads)?, &tables, &network, notify)?,
+        input::start(
+            input,
+            &Workers::start(threads)?,
+            &tables,
+            &network,
+            notify,
+            memory::default_limit(),
+        )?,
     );
     let (mut survey, mut read) = (Survey::default(), 0);
     while !feed.has_ended && read < limit && !stop.is_requested() {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use super::Context;
 use super::stats::{Figures, Stats};
-use crate::failure::{Notice, quoted};
+use crate::failure::{Notice, Notify, quoted};
 use crate::io::fields::time::iso;
-use crate::job::Input;
+use crate::job::{Input, Job};
 use crate::join::Recall;
 use crate::record::Counts;
 
@@ -17,6 +17,26 @@ const ENOUGH_TO_JUDGE: u64 = 100_000;
 /// The same, for the fields of a live input.
 const ENOUGH_TO_JUDGE_FIELDS: u64 = 10_000;
 const LOW_RECALL: f64 = 0.9;
+
+/// What the options alone call for.
+pub fn at_the_start(job: &Job, notify: &Notify) {
+    for wanted in
+        job.inputs.iter().map(|input| &input.wanted).filter(|it| it.may_be_in_local_time())
+    {
+        let flag = wanted.flag_prefix;
+        notify(Notice::Remark(format!(
+            "SBS times are read as UTC, as readsb writes them; dump1090-fa's are local, and need {flag}time-zone"
+        )));
+    }
+    if job.has_encounters() && job.pairs_at_any_time_apart() {
+        let remark = "with no --span, records pair however far apart their times are, so passing where another once was is an encounter";
+        notify(Notice::Warning(remark.into()));
+    }
+    if job.grows_without_bound() {
+        let remark = "with no --window or --span, every record that could still pair or match is kept, so memory will grow";
+        notify(Notice::Warning(remark.into()));
+    }
+}
 
 #[derive(Default)]
 pub struct Warnings {

@@ -24,6 +24,7 @@ const RECORDS_PER_TILE: usize = 16_000;
 const MOST_PAIRS_PER_RECORD: usize = 3;
 /// While no payload is longer, batches are cut without looking at their records.
 const SHORT_PAYLOAD: usize = 1024;
+const WORKING_BYTES_PER_ROW: usize = 64;
 const ROWS_PER_SIGNPOST: usize = 128;
 
 /// One file's chunks so far.
@@ -34,6 +35,8 @@ pub struct Loaded {
     /// For every so many rows, the chunk and the place in it.
     signposts: Vec<(u32, u32)>,
     pub rows: usize,
+    /// About how much memory they will take, with their pairs.
+    pub memory: usize,
     pub is_whole: bool,
     /// Whether some record has a radius or an outline, which tiles know nothing of.
     has_details: bool,
@@ -46,6 +49,7 @@ impl Loaded {
             chunks: Vec::new(),
             signposts: Vec::new(),
             rows: 0,
+            memory: 0,
             is_whole: false,
             has_details: false,
         }
@@ -56,6 +60,7 @@ impl Loaded {
         let rows = (first..chunk.rows.len()).step_by(ROWS_PER_SIGNPOST);
         self.signposts.extend(rows.map(|row| (self.chunks.len() as u32, row as u32)));
         self.rows += chunk.rows.len();
+        self.memory += chunk.bytes() + WORKING_BYTES_PER_ROW * chunk.rows.len();
         self.has_details |= !chunk.details.is_empty();
         self.chunks.push(chunk);
     }
@@ -121,6 +126,14 @@ pub fn join<S: Named>(
     let Some(pairs) = partition::join(join, files, plan)? else {
         return Ok(false);
     };
+
+    if let Some(album) = &mut outlet.album {
+        for numbers in &pairs {
+            album.see_pair(|| {
+                [0, 1].map(|side| files[side].row(numbers[side])).map(|it| it.0.record::<S>(it.1))
+            });
+        }
+    }
 
     let longest =
         files.iter().flat_map(|file| &file.chunks).map(|chunk| chunk.longest_payload).max();

@@ -1,9 +1,10 @@
 //! The thread that writes results, and times them.
 
+use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Sender, bounded};
 use hdrhistogram::Histogram;
@@ -13,7 +14,6 @@ use super::stats::Latency;
 use super::stop::Stop;
 use super::workers::Promise;
 use crate::failure::{Failure, Outcome};
-use crate::job::Output;
 
 const BACKLOG: usize = 16;
 
@@ -25,18 +25,38 @@ pub struct Parcel {
     pub read_at: Instant,
 }
 
+/// How long results took, in microseconds. It has a lock of its own, as a write may wait for long.
+#[derive(Clone, Debug)]
+pub struct Latencies(Arc<Mutex<Histogram<u64>>>);
+
+impl Latencies {
+    pub fn histogram(&self) -> MutexGuard<'_, Histogram<u64>> {
+        lock(&self.0)
+    }
+
+    pub fn summary(&self) -> Latency {
+        let micros = self.histogram();
+        let [p50, p99] = [0.5, 0.99].map(|quantile| micros.value_at_quantile(quantile));
+        Latency { p50, p99, max: micros.max() }
+    }
+}
+
 pub struct Writer {
     destination: Arc<Mutex<Destination>>,
     parcels: Sender<Parcel>,
     /// How many parcels the thread has been given and has not finished.
     backlog: Arc<AtomicUsize>,
     thread: JoinHandle<()>,
+    pub latencies: Latencies,
 }
 
 impl Writer {
     /// If writing fails, the run is stopped.
-    pub fn start(output: &Output, stop: &Stop) -> Outcome<Self> {
-        let destination = Arc::new(Mutex::new(Destination::open(output, stop)?));
+    pub fn start(sink: Sink, stop: &Stop) -> Outcome<Self> {
+        let latencies = Latencies(Arc::new(Histogram::new(3).map_err(io::Error::other)?.into()));
+        let destination =
+            Destination { sink, latencies: latencies.clone(), outcome: Ok(()), stop: stop.clone() };
+        let destination = Arc::new(Mutex::new(destination));
         let ((parcels, queue), backlog) = (bounded(BACKLOG), Arc::new(AtomicUsize::new(0)));
         let shared = (Arc::clone(&destination), Arc::clone(&backlog));
         let write = move || {
@@ -46,7 +66,7 @@ impl Writer {
             }
         };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(write)?;
-        Ok(Self { destination, parcels, backlog, thread })
+        Ok(Self { destination, parcels, backlog, thread, latencies })
     }
 
     /// Waits if the writer is behind. If it has failed, [`finish`](Self::finish) says why.
@@ -59,30 +79,38 @@ impl Writer {
         _ = self.parcels.send(parcel);
     }
 
-    pub fn finish(self) -> Outcome<Latency> {
+    /// Waits until all that was sent is written, and returns the [length](Sink::len) of the output.
+    pub fn drain(&self) -> Outcome<Option<u64>> {
+        while self.backlog.load(Ordering::Acquire) > 0 {
+            if self.thread.is_finished() {
+                return Err(Failure::lost_thread());
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        let destination = lock(&self.destination);
+        destination.outcome.clone().map(|()| destination.sink.len())
+    }
+
+    pub fn finish(self) -> Outcome {
         drop(self.parcels);
         self.thread.join().map_err(|_| Failure::lost_thread())?;
-        lock(&self.destination).finish()
+        let destination = &mut *lock(&self.destination);
+        destination.outcome.clone().and_then(|()| destination.sink.finish())
     }
 }
 
-fn lock(destination: &Mutex<Destination>) -> MutexGuard<'_, Destination> {
-    destination.lock().unwrap_or_else(PoisonError::into_inner)
+pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Destination {
     sink: Sink,
-    micros: Histogram<u64>,
+    latencies: Latencies,
     outcome: Outcome,
     stop: Stop,
 }
 
 impl Destination {
-    fn open(output: &Output, stop: &Stop) -> Outcome<Self> {
-        let micros = Histogram::new(3).map_err(std::io::Error::other)?;
-        Ok(Self { sink: Sink::open(output)?, micros, outcome: Ok(()), stop: stop.clone() })
-    }
-
     fn write(&mut self, parcel: Parcel) {
         if self.outcome.is_ok() {
             self.outcome = self.try_write(parcel).inspect_err(|_| self.stop.request());
@@ -92,16 +120,9 @@ impl Destination {
     fn try_write(&mut self, Parcel { bytes, results, read_at }: Parcel) -> Outcome {
         self.sink.write(&bytes.wait()?)?;
         if results > 0 {
-            self.micros
-                .record_n(read_at.elapsed().as_micros() as u64, results)
-                .map_err(std::io::Error::other)?;
+            let micros = read_at.elapsed().as_micros() as u64;
+            self.latencies.histogram().record_n(micros, results).map_err(io::Error::other)?;
         }
         Ok(())
-    }
-
-    fn finish(&mut self) -> Outcome<Latency> {
-        self.outcome.clone().and_then(|()| self.sink.finish())?;
-        let [p50, p99] = [0.5, 0.99].map(|quantile| self.micros.value_at_quantile(quantile));
-        Ok(Latency { p50, p99, max: self.micros.max() })
     }
 }

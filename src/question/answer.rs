@@ -1,5 +1,7 @@
 //! What comes out when a join is asked a question.
 
+use serde::{Deserialize, Serialize};
+
 use crate::join::Pair;
 use crate::record::{Flow, Record, Side, Time};
 use crate::sighting::Key;
@@ -42,7 +44,7 @@ pub enum Answer<S: Space, L, R = L> {
 }
 
 /// A run of pairs between two keys.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Encounter {
     /// The left and the right key. In a self-join, they are in alphabetical order.

@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::collections::VecDeque;
+use std::io::{self, Read, Write};
 
 use super::answer::{Answer, AnswerSink};
 use super::encounters::Encounters;
@@ -11,8 +12,9 @@ use crate::error::SetupError;
 use crate::join::{Join, Joiner, Pair, Retirement, Tag, Witness};
 use crate::record::{Flow, Record, Side, Time};
 use crate::sighting::Sighting;
+use crate::snapshot::{Loader, Saver, require};
 use crate::space::Space;
-use crate::window::Payloads;
+use crate::window::{Arena, Payloads};
 
 /// A running join that answers a [`Question`]. [`Join::ask`] makes one.
 ///
@@ -47,6 +49,7 @@ pub struct Asker<S: Space, P: Payloads<Item: ToOwned>> {
     /// The join, for its clocks and its counts. After moving a clock, push an empty batch.
     pub joiner: Joiner<S, P>,
     consumers: Consumers<S, P::Item>,
+    is_paused: bool,
 }
 
 struct Consumers<S: Space, T: ToOwned + ?Sized> {
@@ -57,6 +60,8 @@ struct Consumers<S: Space, T: ToOwned + ?Sized> {
     is_cut_short: bool,
     /// No nearest pair that is yet to come out is earlier than this.
     floor: Time,
+    /// A running mean of the bytes in a pair's payloads.
+    payload_bytes: usize,
 }
 
 impl<S: Space, T: ToOwned + ?Sized> Consumers<S, T> {
@@ -94,14 +99,20 @@ impl<S: Space, P: Payloads<Item: ToOwned>> Asker<S, P> {
             How::Full => Some(own),
             How::Outer(side) | How::Anti(side) => (is_self || side == own).then_some(side),
         });
-        let consumers =
-            Consumers { pairs, unmatched, is_self, is_cut_short: false, floor: Time::MIN };
+        let consumers = Consumers {
+            pairs,
+            unmatched,
+            is_self,
+            is_cut_short: false,
+            floor: Time::MIN,
+            payload_bytes: 0,
+        };
         let join = if Side::BOTH.iter().any(|&side| consumers.wants_retirements(side)) {
             join.retiring_promptly()
         } else {
             *join
         };
-        Ok(Self { joiner: join.build_with()?, consumers })
+        Ok(Self { joiner: join.build_with()?, consumers, is_paused: false })
     }
 
     /// As [`Joiner::push`].
@@ -111,7 +122,8 @@ impl<S: Space, P: Payloads<Item: ToOwned>> Asker<S, P> {
         sink: &mut impl AnswerSink<S, P::Item>,
     ) -> Flow {
         let mut hearing = Hearing { consumers: &mut self.consumers, sink, flow: Flow::Continue };
-        if self.joiner.push_to(batch, &mut hearing) == Flow::Pause {
+        self.is_paused = self.joiner.push_to(batch, &mut hearing) == Flow::Pause;
+        if self.is_paused {
             return Flow::Pause;
         }
         let Hearing { consumers, sink, mut flow } = hearing;
@@ -144,6 +156,69 @@ impl<S: Space, P: Payloads<Item: ToOwned>> Asker<S, P> {
         self.consumers.is_cut_short = true;
         self.finish(sink)
     }
+
+    /// About how much memory it takes: the join's, and that of the answers in the making.
+    pub fn bytes(&self) -> usize {
+        let pairs = match &self.consumers.pairs {
+            PairsGo::ToNearest(nearest) => nearest.len(),
+            PairsGo::ToEncounters(encounters) => encounters.len(),
+            PairsGo::Out | PairsGo::Nowhere => 0,
+        };
+        // Half of a map is room to spare.
+        let each = 2 * size_of::<Pair<S, Vec<u8>>>() + self.consumers.payload_bytes;
+        self.joiner.bytes() + pairs * each
+    }
+}
+
+impl<S: Space> Asker<S, Arena> {
+    /// Writes all that it holds and knows, with a version and checksums, but not its settings.
+    ///
+    /// ```
+    /// use std::collections::VecDeque;
+    /// use conjunct::{Answer, Arena, Flow, Join, Plane, Question, Record, Side};
+    ///
+    /// let new = || Join::new(Plane).within(1.0).ask_with::<Arena>(Question::default());
+    /// let (mut asker, mut saved) = (new()?, Vec::new());
+    /// let record = Record::new(Plane.point(0.0, 0.0)?, &b"buoy"[..]);
+    /// asker.push(&mut VecDeque::from([(Side::Left, record)]), &mut |_: Answer<_, &[u8]>| Flow::Continue);
+    /// asker.save(&mut saved)?;
+    ///
+    /// assert_eq!(new()?.restore(&saved[..])?.joiner.counts(Side::Left).held, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If writing fails, or the last [`push`](Self::push) was paused.
+    pub fn save(&self, mut out: impl Write) -> io::Result<()> {
+        require(!self.is_paused, "the join is paused in the middle of a batch")?;
+        Saver::write(&mut out, |out| {
+            out.put(&(self.consumers.floor, self.consumers.payload_bytes))?;
+            self.joiner.save(out)?;
+            match &self.consumers.pairs {
+                PairsGo::ToNearest(nearest) => nearest.save(out),
+                PairsGo::ToEncounters(encounters) => encounters.save(out),
+                PairsGo::Out | PairsGo::Nowhere => Ok(()),
+            }
+        })
+    }
+
+    /// Goes on from what [`save`](Self::save) wrote under the same settings.
+    ///
+    /// # Errors
+    /// If reading fails, the bytes are damaged, or this one has already taken records.
+    pub fn restore(mut self, from: impl Read) -> io::Result<Self> {
+        let is_new = Side::BOTH.iter().all(|&side| self.joiner.counts(side).pushed == 0);
+        require(is_new, "the join has already taken records")?;
+        let from = &mut Loader::open(from)?;
+        (self.consumers.floor, self.consumers.payload_bytes) = from.take()?;
+        self.joiner.restore(from)?;
+        match &mut self.consumers.pairs {
+            PairsGo::ToNearest(nearest) => nearest.restore(from)?,
+            PairsGo::ToEncounters(encounters) => encounters.restore(from)?,
+            PairsGo::Out | PairsGo::Nowhere => {}
+        }
+        Ok(self)
+    }
 }
 
 /// Passes answers on, and remembers any wish to pause.
@@ -173,6 +248,8 @@ impl<S: Space, T: ToOwned + ?Sized, K: AnswerSink<S, T>> Witness<S, T> for Heari
 
     #[inline]
     fn pair(&mut self, pair: Pair<S, &T>, tags: [Tag; 2]) -> Flow {
+        let bytes = size_of_val(pair.left.payload) + size_of_val(pair.right.payload);
+        self.consumers.payload_bytes = (15 * self.consumers.payload_bytes + bytes) / 16;
         match &mut self.consumers.pairs {
             PairsGo::Out => {
                 tell(self.sink, &mut self.flow)(Answer::Pair { pair, is_partial: false })

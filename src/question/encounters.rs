@@ -2,19 +2,24 @@
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
+use std::io::{self, Read};
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::answer::{Answer, Encounter};
 use crate::join::{Pair, Tag};
 use crate::record::{Nanos, Time};
 use crate::sighting::Key;
+use crate::snapshot::{Loader, Saver};
 use crate::space::{Measure, Space};
 
 /// A time, and a number that keeps equal times in their order of arrival.
 type Turn = (Time, u64);
 type Keyed<S, T> = ([Key; 2], Pair<S, T>);
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound(serialize = "T: Serialize", deserialize = "T: Deserialize<'de>"))]
 struct Open<S: Space, T> {
     encounter: Encounter,
     has_started: bool,
@@ -57,6 +62,11 @@ impl<S: Space, T: ToOwned + ?Sized> Encounters<S, T> {
     pub fn advance(&mut self, watermark: Time, out: &mut impl FnMut(Answer<S, &T>)) {
         self.take_waiting(watermark, out);
         self.end_before(Some(watermark.minus(self.gap)), false, out);
+    }
+
+    /// How many pairs it keeps.
+    pub fn len(&self) -> usize {
+        self.waiting.len() + self.open.len()
     }
 
     pub fn finish(&mut self, is_cut_short: bool, out: &mut impl FnMut(Answer<S, &T>)) {
@@ -132,6 +142,22 @@ impl<S: Space, T: ToOwned + ?Sized> Encounters<S, T> {
                 out(Answer::Encounter { pair: lend(&closest.1), encounter, is_partial });
             }
         }
+    }
+}
+
+impl<S: Space> Encounters<S, [u8]> {
+    pub fn save(&self, out: &mut Saver) -> io::Result<()> {
+        out.put(&self.arrivals)?;
+        out.put_all(self.waiting.iter())?;
+        out.put_all(self.open.iter())?;
+        out.put_all(self.ends.iter())
+    }
+
+    pub fn restore(&mut self, from: &mut Loader<impl Read>) -> io::Result<()> {
+        self.arrivals = from.take()?;
+        self.waiting = from.take_all::<(Turn, _), _>()?;
+        self.open = from.take_all::<([Key; 2], _), _>()?;
+        from.take_all::<(Turn, _), _>().map(|ends| self.ends = ends)
     }
 }
 

@@ -1,11 +1,13 @@
 //! Each held record's nearest partner so far.
 
 use std::collections::hash_map::Entry;
+use std::io::{self, Read};
 
 use foldhash::HashMap;
 
 use crate::join::{Pair, Tag};
 use crate::record::Side;
+use crate::snapshot::{Loader, Saver};
 use crate::space::{Measure, Space};
 
 /// A pair with only the partner's payload, as that may be gone before the answer is final.
@@ -39,8 +41,23 @@ impl<S: Space, T: ToOwned + ?Sized> Nearest<S, T> {
         }
     }
 
+    /// How many pairs it keeps.
+    pub fn len(&self) -> usize {
+        self.by_ticket.len()
+    }
+
     /// A retiring record's nearest pair, without its own payload.
     pub fn take(&mut self, ticket: u64) -> Option<Pair<S, Option<T::Owned>>> {
         self.by_ticket.remove(&ticket).map(|(_, pair)| pair)
+    }
+}
+
+impl<S: Space> Nearest<S, [u8]> {
+    pub fn save(&self, out: &mut Saver) -> io::Result<()> {
+        out.put_all(self.by_ticket.iter())
+    }
+
+    pub fn restore(&mut self, from: &mut Loader<impl Read>) -> io::Result<()> {
+        from.take_all::<(u64, _), _>().map(|saved| self.by_ticket = saved)
     }
 }

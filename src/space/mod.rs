@@ -13,7 +13,7 @@ pub use flat::{Flat, Plane, Volume};
 pub(crate) use geometry::{Chart, Geometry, Reach};
 pub use surface::{Earth, Sky};
 pub use units::{Angle, Length, Measure, arcsec, degrees, kilometres, metres};
-pub(crate) use vector::{Bounds, Vector, larger, smaller};
+pub(crate) use vector::{Bounds, Vector, coordinates, larger, smaller};
 
 /// No coordinate is larger than this, so squares and their sums stay finite.
 pub(crate) const LARGEST_COORDINATE: f64 = 1e100;

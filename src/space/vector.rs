@@ -3,6 +3,8 @@
 use std::fmt::Debug;
 use std::ops::{Index, IndexMut};
 
+use serde::{Deserialize, Serialize};
+
 /// A position in two or three Cartesian dimensions.
 pub trait Vector:
     Copy + Debug + PartialEq + Send + Sync + 'static + Index<usize, Output = f64> + IndexMut<usize>
@@ -42,6 +44,19 @@ impl<const D: usize> Vector for [f64; D] {
     }
 }
 
+/// A vector for serde, as three numbers.
+pub mod coordinates {
+    use super::{Deserialize, Serialize, Vector};
+
+    pub fn serialize<V: Vector, S: serde::Serializer>(of: &V, to: S) -> Result<S::Ok, S::Error> {
+        [0, 1, 2].map(|axis| if axis < V::AXES { of[axis] } else { 0.0 }).serialize(to)
+    }
+
+    pub fn deserialize<'a, V: Vector, D: serde::Deserializer<'a>>(from: D) -> Result<V, D::Error> {
+        <[f64; 3]>::deserialize(from).map(|all| V::from_fn(|axis| all[axis]))
+    }
+}
+
 /// The signed volume of the parallelepiped on three vectors.
 pub fn triple_product(a: [f64; 3], b: [f64; 3], c: [f64; 3]) -> f64 {
     [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]].dot(&c)
@@ -61,9 +76,12 @@ pub fn smaller(a: f64, b: f64) -> f64 {
 }
 
 /// An axis-aligned box, edges included.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(bound = "V: Vector")]
 pub struct Bounds<V> {
+    #[serde(with = "coordinates")]
     pub min: V,
+    #[serde(with = "coordinates")]
     pub max: V,
 }
 

@@ -44,7 +44,15 @@ impl<S: Space, P: Payloads> Log<S, P> {
     #[inline]
     pub fn ticket(&self, seq: u64) -> u64 {
         let Some(Tickets { saved: (first, saved), lead }) = &self.tickets else { return seq };
-        saved.get(seq.wrapping_sub(*first) as usize).copied().unwrap_or_else(|| seq - lead)
+        saved.get(seq.wrapping_sub(*first) as usize).copied().unwrap_or(seq.wrapping_sub(*lead))
+    }
+
+    /// Gives the records of a restored log their tickets, and the next record its own.
+    pub fn set_tickets(&mut self, saved: Vec<u64>, next: u64) {
+        if let Some(tickets) = &mut self.tickets {
+            *tickets =
+                Tickets { saved: (self.slots.start(), saved), lead: self.head.wrapping_sub(next) };
+        }
     }
 
     /// The sequence number of the next record to be admitted.
@@ -114,6 +122,13 @@ impl<S: Space, P: Payloads> Log<S, P> {
         (self.tail()..self.head).filter_map(|seq| Some((seq, self.held(seq)?)))
     }
 
+    /// The shapes of up to so many held records, evenly spread.
+    #[cfg(feature = "cli")]
+    pub fn sample(&self, most: usize) -> impl Iterator<Item = Shape<S>> {
+        let step = ((self.head - self.tail()) as usize).div_ceil(most).max(1);
+        (self.tail()..self.head).step_by(step).filter_map(|seq| Some(Shape(self.held(seq)?.form)))
+    }
+
     #[inline]
     pub fn record(&self, seq: u64) -> Record<S, &P::Item> {
         let slot = self.slot(seq);
@@ -166,8 +181,8 @@ impl<S: Space, P: Payloads> Log<S, P> {
     pub fn compact(&mut self) {
         if let Some(lead) = self.tickets.as_ref().map(|tickets| tickets.lead) {
             let saved = self.iter().map(|(seq, _)| self.ticket(seq)).collect();
-            self.tickets =
-                Some(Tickets { saved: (self.end(), saved), lead: lead + self.live as u64 });
+            let lead = lead.wrapping_add(self.live as u64);
+            self.tickets = Some(Tickets { saved: (self.end(), saved), lead });
         }
         let mut seqs = self.tail()..;
         self.payloads.retain(|| seqs.next().is_some_and(|seq| self.slots[seq].is_live()));

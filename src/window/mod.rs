@@ -5,6 +5,7 @@ mod expiry;
 mod log;
 mod payloads;
 mod ring;
+mod saving;
 mod slots;
 mod store;
 

@@ -91,13 +91,15 @@ pub struct Slots<S: Space> {
     ring: Ring<Slot<S>>,
     /// One for each slot, from the first record that has details on.
     extras: Option<VecDeque<Extra<S>>>,
+    /// What those point to.
+    heap_bytes: usize,
     /// Whether only records with equal keys count as twins.
     parts_keys: bool,
 }
 
 impl<S: Space> Slots<S> {
     pub fn new(parts_keys: bool) -> Self {
-        Self { ring: Ring::new(), extras: None, parts_keys }
+        Self { ring: Ring::new(), extras: None, heap_bytes: 0, parts_keys }
     }
 
     #[inline]
@@ -157,6 +159,7 @@ impl<S: Space> Slots<S> {
         let extras = self
             .extras
             .get_or_insert_with(|| seqs.map(|seq| plain(&self.ring[seq].form)).collect());
+        self.heap_bytes += extra.as_ref().map_or(0, |extra| extra.details.heap_bytes());
         extras.push_back(extra.unwrap_or_else(|| plain(form)));
     }
 
@@ -164,7 +167,7 @@ impl<S: Space> Slots<S> {
     pub fn pop_front(&mut self) {
         self.ring.pop_front();
         if let Some(extras) = &mut self.extras {
-            drop_front(extras);
+            self.heap_bytes -= drop_front(extras);
         }
     }
 
@@ -173,19 +176,22 @@ impl<S: Space> Slots<S> {
         let mut seqs = self.range();
         if let Some(extras) = &mut self.extras {
             extras.retain(|_| seqs.next().is_some_and(|seq| self.ring[seq].is_live()));
+            self.heap_bytes = extras.iter().map(|extra| extra.details.heap_bytes()).sum();
         }
         self.ring.retain(Slot::is_live);
     }
 
     pub fn bytes(&self) -> usize {
         self.ring.bytes()
+            + self.heap_bytes
             + self.extras.as_ref().map_or(0, VecDeque::capacity) * size_of::<Extra<S>>()
     }
 }
 
+/// Returns the bytes that it pointed to.
 #[inline(never)]
-fn drop_front<T>(queue: &mut VecDeque<T>) {
-    queue.pop_front();
+fn drop_front<S: Space>(extras: &mut VecDeque<Extra<S>>) -> usize {
+    extras.pop_front().map_or(0, |extra| extra.details.heap_bytes())
 }
 
 impl<S: Space> Index<u64> for Slots<S> {

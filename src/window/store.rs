@@ -121,13 +121,15 @@ impl<S: Space, P: Payloads> Store<S, P> {
         self.log.compact();
         self.index = Index::default();
         if !self.newest.is_empty() {
-            let keyed = self
-                .log
-                .iter()
-                .filter_map(|(seq, _)| Some((self.log.slots().key(seq)?.clone(), seq)));
-            self.newest = keyed.collect();
+            self.rebuild_newest();
         }
         self.rebuild_expiry();
+    }
+
+    pub fn rebuild_newest(&mut self) {
+        let keyed = self.log.iter().filter(|_| self.keys != Keys::Nothing);
+        let keyed = keyed.filter_map(|(seq, _)| Some((self.log.slots().key(seq)?.clone(), seq)));
+        self.newest = keyed.collect();
     }
 
     #[cold]

@@ -7,8 +7,8 @@ use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::builder::ChunkBuilder;
-use super::lines;
 use super::picker::Picker;
+use super::{DEEPEST_RECORD, TOO_DEEP, lines};
 use crate::io::fields::value::{Value, write_json};
 use crate::io::fields::{Roles, Slot, Wanted, leads_into, number};
 use crate::io::kept::Kept;
@@ -25,6 +25,10 @@ pub fn decode<S: Named>(text: &[u8], newline: u8, roles: &Roles, chunk: &mut Chu
         if record.is_empty() || record.starts_with(b"#") || !chunk.admits(offset, bytes) {
             continue;
         }
+        if record.len() > 2 * DEEPEST_RECORD && is_too_deep(record) {
+            chunk.reject(offset, TOO_DEEP.into(), record);
+            continue;
+        }
         let Err(flaw) = picker.pick(record) else {
             add(offset, record, &picker, roles, chunk);
             continue;
@@ -35,6 +39,24 @@ pub fn decode<S: Named>(text: &[u8], newline: u8, roles: &Roles, chunk: &mut Chu
             Err(_) => chunk.reject(offset, flaw, record),
         }
     }
+}
+
+fn is_too_deep(record: &[u8]) -> bool {
+    let (mut depth, mut is_in_string, mut is_escaped) = (0usize, false, false);
+    let goes_too_deep = |&byte: &u8| {
+        match byte {
+            _ if is_escaped => is_escaped = false,
+            b'\\' => is_escaped = true,
+            b'"' => is_in_string = !is_in_string,
+            b'[' | b'{' if !is_in_string => depth += 1,
+            b']' | b'}' if !is_in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth > DEEPEST_RECORD
+    };
+    // Few records have that many brackets at all, and those are quick to count.
+    memchr::memchr2_iter(b'[', b'{', record).nth(DEEPEST_RECORD).is_some()
+        && record.iter().any(goes_too_deep)
 }
 
 #[inline]

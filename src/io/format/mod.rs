@@ -28,6 +28,9 @@ use typed::TypedRows;
 /// A longer record is rejected, and never held whole.
 pub const LONGEST_RECORD: usize = 16 << 20;
 pub const TOO_LONG: &str = "the record is over 16 MiB";
+/// The same, for the brackets of JSON.
+pub const DEEPEST_RECORD: usize = 128;
+pub const TOO_DEEP: &str = "the record is nested over 128 deep";
 
 /// Some of one sender's records.
 pub enum Records {

@@ -8,7 +8,7 @@ use super::text::Text;
 use super::{End, Format, Framer, Intake};
 use crate::failure::{Outcome, fail};
 use crate::io::chunk::Place;
-use crate::io::format::{LONGEST_RECORD, Records, TOO_LONG};
+use crate::io::format::{DEEPEST_RECORD, LONGEST_RECORD, Records, TOO_DEEP, TOO_LONG};
 
 const SEPARATOR: u8 = 0x1e;
 
@@ -73,6 +73,7 @@ impl Framer for Documents {
         }
         match &mut self.lines {
             Some(lines) => lines.end(end, intake),
+            None if self.depth > DEEPEST_RECORD => self.reject(TOO_DEEP, intake),
             None if self.depth > 0 => fail!(
                 "the JSON is cut short, or has a stray quote or bracket, after record {}",
                 self.records
@@ -104,6 +105,22 @@ impl Documents {
             }
             let is_between_records = self.start.is_none() && self.depth == self.list.unwrap_or(0);
             match byte {
+                // An indented record never starts a line with a brace at this depth.
+                b'\n' if self.depth > DEEPEST_RECORD && self.is_settled => {
+                    match self.pending.get(self.at + 1) {
+                        Some(b'{') if self.records == 0 => {
+                            self.reject(TOO_DEEP, intake)?;
+                            self.pending.drain(..self.at);
+                            return Ok(Halt::IsLines);
+                        }
+                        Some(b'{') => {
+                            self.depth = self.list.unwrap_or(0);
+                            self.finish_record(self.at, intake)?;
+                        }
+                        Some(_) => {}
+                        None => break,
+                    }
+                }
                 b'\n' if !self.is_settled && (self.start.is_some() || self.records > 0) => {
                     match self.pending.get(self.at + 1) {
                         _ if self.depth == 0 => return Ok(Halt::IsLines),

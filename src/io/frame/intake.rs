@@ -34,8 +34,8 @@ pub enum Event {
     /// It comes once, before any record that has a position.
     Schema(Schema),
     Block(Block, Origin),
-    /// A sender that has yet to send anything.
-    Expected(Origin),
+    /// As [`Packet::Reached`](crate::io::transport::Packet::Reached).
+    Reached(Origin, Option<i64>),
     Notice(Notice),
 }
 
@@ -57,6 +57,8 @@ pub struct Intake<'a> {
     fields_seen: Option<Vec<String>>,
     parts: Vec<Part>,
     weight: usize,
+    /// How many parts there have been.
+    pub parts_added: u64,
     warnings: HashSet<&'static str>,
     deliver: &'a mut dyn FnMut(Event) -> Outcome,
 }
@@ -70,23 +72,25 @@ impl<'a> Intake<'a> {
         deliver: &'a mut dyn FnMut(Event) -> Outcome,
     ) -> Self {
         let roles = Arc::new(Roles::new(&wanted, None));
-        let (format, origin, message, tables, space) = Default::default();
-        let (fields_seen, parts, weight, warnings) = Default::default();
+        // A resumed feed need not repeat its header.
+        let mut tables = all_tables.snapshot();
+        tables.retain(|table| wanted.is_live && table.is_for(&wanted));
         Self {
             wanted,
-            format,
-            origin,
-            message,
+            format: "",
+            origin: Origin::Sole,
+            message: None,
             #[cfg(feature = "avro")]
             registry: super::registry::Registry::new(registry),
             all_tables,
             tables,
             roles,
-            space,
-            fields_seen,
-            parts,
-            weight,
-            warnings,
+            space: None,
+            fields_seen: None,
+            parts: Vec::new(),
+            weight: 0,
+            parts_added: 0,
+            warnings: HashSet::new(),
             deliver,
         }
     }
@@ -165,6 +169,7 @@ impl<'a> Intake<'a> {
         }
         self.parts.push(Part { records, start: self.message.map_or(start, Place::Message) });
         self.weight += weight;
+        self.parts_added += 1;
         if self.weight >= BLOCK_BYTES { self.flush() } else { Ok(()) }
     }
 

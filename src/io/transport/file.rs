@@ -38,23 +38,7 @@ pub fn stdin() -> Box<dyn Packets> {
 pub fn open(path: &Path) -> Outcome<Box<dyn Packets>> {
     let (metadata, mut files) = (path.metadata()?, Files::default());
     if metadata.is_dir() {
-        // Names that start so belong to editors, to the system, or to Spark.
-        let is_data = |it: &walkdir::DirEntry| {
-            it.depth() == 0 || !it.file_name().to_string_lossy().starts_with(['.', '_'])
-        };
-        for entry in walkdir::WalkDir::new(path)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_data)
-        {
-            let entry = entry.map_err(|error| Failure::Run(error.to_string()))?;
-            files.waiting.extend(entry.file_type().is_file().then(|| Some(entry.into_path())));
-        }
-        if files.waiting.is_empty() {
-            fail!("the folder has no files");
-        }
-        files.waiting.reverse();
+        files.waiting = files_in(path)?.into_iter().rev().map(Some).collect();
         files.folder = Some(path.into());
     } else {
         // Opening a FIFO waits for its writer, so that is left to the first read.
@@ -66,6 +50,24 @@ pub fn open(path: &Path) -> Outcome<Box<dyn Packets>> {
         files.waiting.push(Some(path.into()));
     }
     Ok(Box::new(files))
+}
+
+/// The files of a folder in the order that they are read, or a file by itself.
+pub fn files_in(path: &Path) -> Outcome<Vec<PathBuf>> {
+    // Names that start so belong to editors, to the system, or to Spark.
+    let is_data = |it: &walkdir::DirEntry| {
+        it.depth() == 0 || !it.file_name().to_string_lossy().starts_with(['.', '_'])
+    };
+    let (walk, mut files) =
+        (walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name(), Vec::new());
+    for entry in walk.into_iter().filter_entry(is_data) {
+        let entry = entry.map_err(|error| Failure::Run(error.to_string()))?;
+        files.extend(entry.file_type().is_file().then(|| entry.into_path()));
+    }
+    if files.is_empty() {
+        fail!("the folder has no files");
+    }
+    Ok(files)
 }
 
 impl Packets for Files {

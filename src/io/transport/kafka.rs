@@ -1,11 +1,11 @@
 //! Every partition of a Kafka topic. A join needs them all, so none is shared out to a group.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 
 use super::network::BATCH_BYTES;
@@ -57,7 +57,10 @@ impl ConsumerContext for Context {}
 struct Topic {
     consumer: BaseConsumer<Context>,
     topic: String,
-    start: Offset,
+    /// Whether to start at the group's offsets, and whether otherwise at the end.
+    has_group: bool,
+    skips_the_past: bool,
+    resumed: BTreeMap<i32, Option<i64>>,
     partitions: HashSet<i32>,
     /// With `--once`, those that have been read to their end.
     finished: HashSet<i32>,
@@ -100,20 +103,19 @@ pub fn subscribe(
             other => format!("--kafka: {other}"),
         }))
     })?;
-    let start = match config.get("auto.offset.reset") {
-        _ if has_group => Offset::Stored,
-        Some("latest" | "largest" | "end") => Offset::End,
-        _ => Offset::Beginning,
-    };
-    let (partitions, finished, surveyed, ready) = Default::default();
     Ok(Box::new(Topic {
         consumer,
         topic: to.topic.clone(),
-        start,
-        partitions,
-        finished,
-        surveyed,
-        ready,
+        has_group,
+        skips_the_past: matches!(
+            config.get("auto.offset.reset"),
+            Some("latest" | "largest" | "end")
+        ),
+        resumed: dialling.offsets.clone(),
+        partitions: HashSet::new(),
+        finished: HashSet::new(),
+        surveyed: None,
+        ready: VecDeque::new(),
     }))
 }
 
@@ -135,8 +137,8 @@ impl Packets for Topic {
 impl Topic {
     /// Starts on any partitions that are new.
     fn survey(&mut self) -> Outcome {
-        let metadata = match self.consumer.fetch_metadata(Some(&self.topic), PATIENCE) {
-            Ok(metadata) => metadata,
+        let starts = match self.new_partitions()? {
+            Ok(starts) => starts,
             Err(error) => {
                 self.consumer.context().warn(&error.to_string());
                 self.surveyed = self.surveyed.map(|_| Instant::now());
@@ -144,14 +146,14 @@ impl Topic {
             }
         };
         let mut new = TopicPartitionList::new();
-        for topic in metadata.topics() {
-            topic.error().map_or(Ok(()), |code| self.judge(code.into()))?;
-            for partition in topic.partitions().iter().filter(|it| self.partitions.insert(it.id()))
-            {
-                let start = self.surveyed.map_or(self.start, |_| Offset::Beginning);
-                _ = new.add_partition_offset(&self.topic, partition.id(), start);
-                self.ready.push_back((sender(partition.id()), Packet::Expected));
-            }
+        for (partition, start) in starts {
+            _ = new.add_partition_offset(
+                &self.topic,
+                partition,
+                start.map_or(Offset::Beginning, Offset::Offset),
+            );
+            self.partitions.insert(partition);
+            self.ready.push_back((sender(partition), Packet::Reached(start)));
         }
         if new.count() > 0 {
             self.consumer
@@ -160,6 +162,46 @@ impl Topic {
         }
         self.surveyed = (!self.partitions.is_empty()).then(Instant::now);
         Ok(())
+    }
+
+    /// Each with its first offset. The inner error is one that waiting may mend.
+    fn new_partitions(&self) -> Outcome<KafkaResult<Vec<(i32, Option<i64>)>>> {
+        let metadata = self.consumer.fetch_metadata(Some(&self.topic), PATIENCE);
+        let topics = metadata.iter().flat_map(|metadata| metadata.topics());
+        topics.filter_map(|topic| topic.error()).try_for_each(|code| self.judge(code.into()))?;
+        Ok(metadata.and_then(|metadata| {
+            let all = metadata.topics().iter().flat_map(|it| it.partitions()).map(|it| it.id());
+            all.filter(|id| !self.partitions.contains(id))
+                .map(|id| Ok((id, self.start_of(id)?)))
+                .collect()
+        }))
+    }
+
+    /// A number, where the client would take "stored" or "the end", as a checkpoint must say where.
+    fn start_of(&self, partition: i32) -> KafkaResult<Option<i64>> {
+        let ends = || self.consumer.fetch_watermarks(&self.topic, partition, PATIENCE);
+        if let Some(&Some(offset)) = self.resumed.get(&partition) {
+            let (Context { name, notify, .. }, (first, _)) = (&**self.consumer.context(), ends()?);
+            if first > offset {
+                notify(Notice::Warning(format!(
+                    "{name}: partition {partition} has dropped up to {} messages since the checkpoint",
+                    first - offset
+                )));
+            }
+            return Ok(Some(offset.max(first)));
+        }
+        if self.surveyed.is_some() || !self.resumed.is_empty() {
+            return Ok(None);
+        }
+        if self.has_group {
+            let mut asked = TopicPartitionList::new();
+            asked.add_partition(&self.topic, partition);
+            let stored = self.consumer.committed_offsets(asked, 5 * PATIENCE)?;
+            if let Some(Offset::Offset(offset)) = stored.elements().first().map(|it| it.offset()) {
+                return Ok(Some(offset));
+            }
+        }
+        self.skips_the_past.then(|| Ok(ends()?.1)).transpose()
     }
 
     /// Waits a while for a message, and then takes what else has come.
@@ -179,12 +221,16 @@ impl Topic {
                         message.payload().unwrap_or_default().to_vec(),
                     );
                     bytes += payload.len() + 1;
+                    // Each run of messages ends with its offset, which this one moves on.
+                    let ends_a_run = matches!(self.ready.iter().nth_back(1), Some((last, Packet::Messages(_))) if *last == from);
+                    self.ready.pop_back_if(|_| ends_a_run);
                     match self.ready.back_mut() {
                         Some((last, Packet::Messages(messages))) if *last == from => {
                             messages.push(payload)
                         }
-                        _ => self.ready.push_back((from, Packet::Messages(vec![payload]))),
+                        _ => self.ready.push_back((from.clone(), Packet::Messages(vec![payload]))),
                     }
+                    self.ready.push_back((from, Packet::Reached(Some(message.offset() + 1))));
                 }
                 Err(KafkaError::PartitionEOF(partition)) => _ = self.finished.insert(partition),
                 Err(error) => error.rdkafka_error_code().map_or(Ok(()), |code| self.judge(code))?,

@@ -16,7 +16,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use file::open as open_file;
+pub use file::{files_in, open as open_file};
 pub use network::Network;
 pub use source::{Dialling, Source, scheme};
 
@@ -59,9 +59,9 @@ pub struct Sender {
 /// What one sender did.
 #[derive(Debug)]
 pub enum Packet {
-    /// Nothing yet, but it is there.
+    /// A partition has sent all that comes before this offset; with none, it is at its beginning.
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
-    Expected,
+    Reached(Option<i64>),
     Bytes(Vec<u8>),
     /// The end of those, and whether it is sure that none was lost.
     End(bool),

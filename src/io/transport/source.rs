@@ -1,5 +1,6 @@
 //! Inputs as they are written.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -35,6 +36,8 @@ pub struct Dialling {
     pub greeting: Option<Vec<u8>>,
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     pub kafka: Vec<(String, String)>,
+    /// Where a checkpoint left each partition.
+    pub offsets: BTreeMap<i32, Option<i64>>,
 }
 
 impl Source {

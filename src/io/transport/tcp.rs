@@ -16,6 +16,8 @@ use crate::failure::{Notice, Notify, Outcome};
 
 const PACKET_BYTES: usize = 64 << 10;
 const BACKLOG: usize = 16;
+/// Just under the usual limit on open files.
+const MOST_SENDERS: usize = 1000;
 /// A peer that vanished without closing is noticed by probes that start after this silence.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
@@ -73,7 +75,18 @@ async fn accept(listener: TcpListener, once: bool, outbox: Outbox, notify: Notif
     let mut has_warned = false;
     for number in 0.. {
         tokio::select! {
+            // A sender that has left must not count against the next.
+            biased;
+            Some(_) = senders.join_next() => if once { return },
+            () = outbox.closed() => return,
             Some(socket) = sockets.next() => match socket {
+                Ok(_) if senders.len() >= MOST_SENDERS => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        notify(Notice::Warning(format!(
+                            "a listener takes {MOST_SENDERS} senders at once, and is turning more away"
+                        )));
+                    }
+                }
                 Ok(socket) => {
                     let origin = socket.peer_addr().map_or(Origin::Sole, Origin::Address);
                     let sender = Sender { number, origin };
@@ -87,8 +100,6 @@ async fn accept(listener: TcpListener, once: bool, outbox: Outbox, notify: Notif
                     tokio::time::sleep(FIRST_PAUSE).await;
                 }
             },
-            Some(_) = senders.join_next() => if once { return },
-            () = outbox.closed() => return,
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Encoder, Encoding, MatchLine, Member, PairLine, RowReader, Style, csv};
 use crate::io::fields::number::Comma;
 use crate::io::fields::value::{Value, write_json};
@@ -13,7 +15,7 @@ use crate::io::table::Tables;
 const OTHER_FIELDS: &str = "other_fields";
 
 /// The columns for one input's records.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct RecordColumns {
     names: Vec<String>,
     places: HashMap<String, usize>,
@@ -22,7 +24,7 @@ struct RecordColumns {
 }
 
 /// The columns for each input's records; none if only ids are written.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Columns([RecordColumns; 2]);
 
 impl Columns {

@@ -1,6 +1,8 @@
 //! A map of where each input's records have lately arrived.
 
-use crate::space::{Bounds, Vector, larger};
+use serde::{Deserialize, Serialize};
+
+use crate::space::{Bounds, Vector, coordinates, larger};
 
 /// Levels of density, each twice the one before. The average record finds the usual one.
 pub const NONE: usize = 0;
@@ -11,16 +13,19 @@ pub const UNKNOWN: usize = 12;
 pub const LEVELS: usize = 13;
 const LEAF: usize = 16;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(bound = "V: Vector")]
 pub struct Arrival<V> {
     pub input: usize,
+    #[serde(with = "coordinates")]
     pub place: V,
     /// How far it reaches for partners, from side to side.
     pub size: f64,
 }
 
 /// A balanced k-d tree, with its root at 1.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(bound = "V: Vector")]
 pub struct Density<V> {
     /// Each node's axis, and where on that it splits.
     splits: Vec<(usize, f64)>,
@@ -50,6 +55,14 @@ impl<V: Vector> Density<V> {
             splits,
             leaves: census.iter().map(|leaf| (leaf.cover, found(leaf).map(level))).collect(),
         }
+    }
+
+    /// Whether a map that was read back is one that could have been drawn.
+    pub fn is_sound(&self) -> bool {
+        self.splits.len().is_power_of_two()
+            && self.splits.len() == self.leaves.len()
+            && self.splits.iter().all(|&(axis, _)| axis < V::AXES)
+            && self.leaves.iter().flat_map(|it| it.1).all(|level| usize::from(level) <= HIGHEST)
     }
 
     /// How dense the partners of an input's record are at a place, if that is on the map.

@@ -8,11 +8,13 @@ mod odds;
 mod survey;
 
 use std::cmp::Reverse;
+use std::io::{self, Read};
 
 use super::{Address, Payloads, Slot, Store};
+use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::Space;
 use density::{Arrival, NONE, UNKNOWN};
-use odds::{Kind, Odds};
+use odds::{KINDS, Kind, Odds};
 use survey::{Survey, is_one_in};
 
 const REVIEWS_PER_WINDOW: usize = 4;
@@ -110,7 +112,7 @@ impl<S: Space> Adaptive<S> {
         }
         self.odds.waits[history.kind.0] += (self.next_review - self.arrivals) as f64;
         let worth = history.worth(&self.odds);
-        if self.victims.last().is_some_and(|next| worth < next.0)
+        if self.next_victim(stores).is_some_and(|(least, _)| worth < least)
             && level != UNKNOWN
             && !is_one_in(SPARED, self.arrivals)
         {
@@ -120,17 +122,22 @@ impl<S: Space> Adaptive<S> {
 
     #[inline]
     pub fn victim<P: Payloads>(&mut self, stores: &mut [Store<S, P>]) -> Option<Address> {
-        loop {
-            if self.victims.is_empty() {
-                self.review(stores);
-            }
-            let (_, address) = self.victims.pop()?;
-            if let Some(slot) = stores[address.input()].log.held(address.seq()) {
-                self.odds.waits[History::of(slot).kind.0] -=
-                    (self.next_review - self.arrivals) as f64;
-                return Some(address);
-            }
+        if self.next_victim(stores).is_none() {
+            self.review(stores);
         }
+        let (_, address) = self.victims.pop()?;
+        let kind = History::of(stores[address.input()].log.slot(address.seq())).kind;
+        self.odds.waits[kind.0] -= (self.next_review - self.arrivals) as f64;
+        Some(address)
+    }
+
+    /// Victims that have gone by other means must not count, as a rebuild may drop them at any time.
+    #[inline]
+    fn next_victim<P: Payloads>(&mut self, stores: &[Store<S, P>]) -> Option<(u64, Address)> {
+        let is_gone =
+            |(_, it): &mut (u64, Address)| stores[it.input()].log.held(it.seq()).is_none();
+        while self.victims.pop_if(is_gone).is_some() {}
+        self.victims.last().copied()
     }
 
     #[inline(never)]
@@ -166,20 +173,55 @@ impl<S: Space> Adaptive<S> {
     }
 
     /// Follows the victims to the addresses that they will have once a store is rebuilt.
-    pub fn renumber<P: Payloads>(&mut self, input: usize, Store { log, .. }: &Store<S, P>) {
-        let mut renumbered = vec![0; (log.head() - log.tail()) as usize];
-        for ((old, _), new) in log.iter().zip(log.end()..) {
-            renumbered[(old - log.tail()) as usize] = new;
-        }
-        self.victims.retain(|(_, it)| it.input() != input || log.held(it.seq()).is_some());
-        for (_, address) in self.victims.iter_mut().filter(|it| it.1.input() == input) {
-            *address = Address::new(input, renumbered[(address.seq() - log.tail()) as usize]);
-        }
+    pub fn renumber<P: Payloads>(&mut self, input: usize, store: &Store<S, P>) {
+        follow(&mut self.victims, input, store, store.log.end());
+    }
+
+    pub fn save<P: Payloads>(&self, stores: &[Store<S, P>], out: &mut Saver) -> io::Result<()> {
+        let mut victims = self.victims.clone();
+        (0..stores.len()).for_each(|input| follow(&mut victims, input, &stores[input], 0));
+        out.put(&(self.arrivals, self.next_review))?;
+        out.put_all(victims.iter().map(|(worth, it)| (worth, it.input(), it.seq())))?;
+        self.survey.save(out)?;
+        self.odds.save(out)
+    }
+
+    pub fn restore<P: Payloads>(
+        &mut self,
+        stores: &[Store<S, P>],
+        from: &mut Loader<impl Read>,
+    ) -> io::Result<()> {
+        (self.arrivals, self.next_review) = from.take()?;
+        let victims: Vec<(u64, usize, u64)> = from.take_all()?;
+        let mut slots = stores.iter().flat_map(|store| store.log.iter());
+        ensure(self.arrivals <= self.next_review && self.next_review < 1 << 62)?;
+        ensure(victims.iter().all(|&(_, input, _)| input < stores.len()))?;
+        ensure(slots.all(|(_, slot)| History::of(slot).kind.0 < KINDS))?;
+        self.victims = victims.into_iter().map(|it| (it.0, Address::new(it.1, it.2))).collect();
+        self.survey.restore(self.arrivals, from)?;
+        self.odds.restore(from)
     }
 
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + self.victims.capacity() * size_of::<(u64, Address)>()
             + self.survey.bytes()
+    }
+}
+
+/// Gives one input's victims their addresses once its held records are numbered from `first`.
+fn follow<S: Space, P: Payloads>(
+    victims: &mut Vec<(u64, Address)>,
+    input: usize,
+    Store { log, .. }: &Store<S, P>,
+    first: u64,
+) {
+    let mut renumbered = vec![0; (log.head() - log.tail()) as usize];
+    for ((old, _), new) in log.iter().zip(first..) {
+        renumbered[(old - log.tail()) as usize] = new;
+    }
+    victims.retain(|(_, it)| it.input() != input || log.held(it.seq()).is_some());
+    for (_, address) in victims.iter_mut().filter(|it| it.1.input() == input) {
+        *address = Address::new(input, renumbered[(address.seq() - log.tail()) as usize]);
     }
 }

@@ -3,10 +3,13 @@
 //! A kind's rate is taken to be a product of three factors, for its age, its density and its
 //! partners so far. They start as guesses, and are fitted to what happens.
 
+use std::io::{self, Read};
+
 use super::density::{LEVELS, UNKNOWN, USUAL};
+use crate::snapshot::{Loader, Saver, damaged};
 
 const GRADES: usize = 8;
-const KINDS: usize = LEVELS * GRADES * GRADES;
+pub const KINDS: usize = LEVELS * GRADES * GRADES;
 const AGE: usize = 0;
 const PARTNERS: usize = 1;
 const DENSITY: usize = 2;
@@ -69,10 +72,26 @@ impl Odds {
         self.factors.iter().zip(kind.traits()).map(|(factors, value)| factors[value]).product()
     }
 
+    fn rank_all(&mut self) {
+        self.ranks = std::array::from_fn(|kind| (self.rate(Kind(kind)) as f32).to_bits() >> 11);
+    }
+
+    pub fn save(&self, out: &mut Saver) -> io::Result<()> {
+        out.put(&(&self.meetings[..], &self.waits[..], self.factors))
+    }
+
+    pub fn restore(&mut self, from: &mut Loader<impl Read>) -> io::Result<()> {
+        let (meetings, waits, factors): (Vec<f64>, Vec<f64>, _) = from.take()?;
+        let both = meetings.try_into().ok().zip(waits.try_into().ok()).ok_or_else(damaged)?;
+        ((self.meetings, self.waits), self.factors) = (both, factors);
+        self.rank_all();
+        Ok(())
+    }
+
     /// Scales each factor in turn, so that it accounts for the meetings of its kinds.
     pub fn fit(&mut self) {
-        let kinds = || (0..KINDS).map(Kind);
-        let seen: Vec<Kind> = kinds().filter(|kind| self.waits[kind.0] > 0.0).collect();
+        let seen: Vec<Kind> =
+            (0..KINDS).map(Kind).filter(|kind| self.waits[kind.0] > 0.0).collect();
         let all: f64 = seen.iter().map(|kind| self.meetings[kind.0]).sum();
         for which in [DENSITY, PARTNERS, AGE].repeat(2) {
             let (mut met, mut expected) = ([0.0; LEVELS], [0.0; LEVELS]);
@@ -95,7 +114,7 @@ impl Odds {
                 factors[value] = fitted.clamp(1e-9, 1e9);
             }
         }
-        kinds().for_each(|kind| self.ranks[kind.0] = (self.rate(kind) as f32).to_bits() >> 11);
+        self.rank_all();
         // Even where nothing meets, evidence fades.
         let kept = (MEMORY / all).min(0.995);
         for kind in seen {

@@ -1,6 +1,9 @@
 //! A sample of the latest arrivals, and when to draw a new map from it.
 
+use std::io::{self, Read};
+
 use super::density::{Arrival, Density, UNKNOWN};
+use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::Vector;
 
 const SMALLEST_SAMPLE: usize = 2048;
@@ -71,6 +74,15 @@ impl<V: Vector> Survey<V> {
             self.next_map = arrivals + MAP_LIFE.min((arrivals - self.last_move) / 2);
             &self.map
         })
+    }
+
+    pub fn save(&self, out: &mut Saver) -> io::Result<()> {
+        out.put(&(&self.sample, &self.map, self.next_map, self.surprise, self.last_move))
+    }
+
+    pub fn restore(&mut self, arrivals: u64, from: &mut Loader<impl Read>) -> io::Result<()> {
+        (self.sample, self.map, self.next_map, self.surprise, self.last_move) = from.take()?;
+        ensure(self.map.is_sound() && self.last_move <= arrivals)
     }
 
     pub fn bytes(&self) -> usize {

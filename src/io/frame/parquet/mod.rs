@@ -51,9 +51,9 @@ impl Framer for Parquet {
     fn push(&mut self, bytes: Vec<u8>, _: &mut Intake) -> Outcome {
         let spool = match &mut self.spool {
             Some(spool) => spool,
-            none => none.insert(tempfile::tempfile()?),
+            none => none.insert(tempfile::tempfile().map_err(Failure::in_temporary_file)?),
         };
-        spool.write_all(&bytes).map_err(|error| Failure::from(error).at("a temporary file"))
+        spool.write_all(&bytes).map_err(Failure::in_temporary_file)
     }
 
     fn end(&mut self, _: End, intake: &mut Intake) -> Outcome {

@@ -1,5 +1,7 @@
 //! Connects the feeds to the operators, which it sets up once it knows their space.
 
+mod saving;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,11 +9,14 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Select;
 
 use super::Context;
+use super::checkpoint::Checkpoints;
 use super::engine::{self, Arrival, Engine, News};
 use super::feed::Feed;
+use super::memory::Memory;
 use super::outlet::Outlet;
-use super::stats::Stats;
+use super::stats::{Health, Stats};
 use super::warnings::Warnings;
+use super::watch::{Board, MOST_RECORDS, View};
 use super::whole::{self, Loaded};
 use super::writer::Writer;
 use crate::failure::{Failure, Notice, Outcome, quoted, refuse};
@@ -28,14 +33,28 @@ pub struct Driver<'a> {
     feeds: Vec<Feed<'a>>,
     outlet: Outlet<'a>,
     engine: Option<(SpaceKind, Box<dyn Engine + 'a>)>,
-    /// The inputs whose last record has been pushed.
-    ended: Vec<usize>,
+    /// For each input, whether its last record has been pushed.
+    ended: [bool; 2],
     /// The two latest times of each side, from before there was an engine to tell.
     early_times: [[Time; 2]; 2],
+    /// How many rows of files have had their turn, and how many of those an earlier run pushed.
+    file_rows: u64,
+    replayed_rows: u64,
+    /// Whether the operators have been left in a state that no checkpoint could go on from.
+    is_torn: bool,
+    pub memory: Memory<'a>,
+    checkpoints: Option<Checkpoints>,
+    health: Health,
     warnings: Warnings,
-    progress: &'a dyn Fn(&Stats),
-    started: Instant,
+    onlookers: Onlookers<'a>,
     last_shown: Instant,
+}
+
+/// Those who are shown how the run is going.
+pub struct Onlookers<'a> {
+    pub progress: &'a dyn Fn(&Stats),
+    pub board: Option<Board>,
+    pub started: Instant,
 }
 
 impl<'a> Driver<'a> {
@@ -43,22 +62,31 @@ impl<'a> Driver<'a> {
         context: &'a Context<'a>,
         feeds: Vec<Feed<'a>>,
         writer: &'a Writer,
-        progress: &'a dyn Fn(&Stats),
-        started: Instant,
+        memory: Memory<'a>,
+        onlookers: Onlookers<'a>,
     ) -> Self {
-        let (outlet, warnings) = (Outlet::new(context, writer), Warnings::default());
         Self {
             context,
             feeds,
-            outlet,
+            outlet: Outlet::new(context, writer),
             engine: None,
-            ended: Vec::new(),
+            ended: [false; 2],
             early_times: [[Time::MIN; 2]; 2],
-            warnings,
-            progress,
-            started,
-            last_shown: started,
+            file_rows: 0,
+            replayed_rows: 0,
+            is_torn: false,
+            memory,
+            checkpoints: None,
+            health: Health::default(),
+            warnings: Warnings::default(),
+            last_shown: onlookers.started,
+            onlookers,
         }
+    }
+
+    /// Until a record has had a position, any will do.
+    pub fn space(&self) -> SpaceKind {
+        self.engine.as_ref().map_or(SpaceKind::Plane, |(space, _)| *space)
     }
 
     pub fn job(&self) -> &'a Job {
@@ -76,13 +104,14 @@ impl<'a> Driver<'a> {
 
     /// One of these inputs that has a delivery, unless the time runs out or the run is stopped.
     pub fn wait_for_any(&self, inputs: &[usize], timeout: Duration) -> Option<usize> {
-        let mut select = Select::new();
-        for &input in inputs {
+        let is_heard =
+            |input: &usize| !self.has_ended(*input) && self.memory.waiting() != Some(*input);
+        let (mut heard, mut select) = (inputs.iter().copied().filter(is_heard), Select::new());
+        for input in heard.clone() {
             select.recv(&self.feeds[input].deliveries);
         }
         select.recv(self.context.stop.alarm());
-        let ready = inputs.get(select.ready_timeout(timeout).ok()?)?;
-        Some(*ready)
+        heard.nth(select.ready_timeout(timeout).ok()?)
     }
 
     /// Waits for an input's next delivery, and returns its records if it has any.
@@ -93,6 +122,10 @@ impl<'a> Driver<'a> {
             self.outlet.learn(input, &schema);
             self.enter(schema.space)?;
             self.refuse_unknown_fields()?;
+        }
+        let space = self.space();
+        if let (Some(album), Some(chunk)) = (&mut self.outlet.album, &chunk) {
+            album.see_chunk(input, chunk, space);
         }
         Ok(chunk)
     }
@@ -123,12 +156,14 @@ impl<'a> Driver<'a> {
                 theirs.description
             );
         }
+        if self.engine.is_some() && self.space() != space {
+            refuse!("the records are {space}, but those of the checkpoint are {}", self.space());
+        }
         if self.engine.is_none() {
             self.engine = Some((space, engine::start(space, self.context)?));
-            self.ended
-                .clone()
-                .into_iter()
-                .for_each(|input| self.tell(Side::BOTH[input], News::End));
+            for (side, _) in Side::BOTH.into_iter().zip(self.ended).filter(|it| it.1) {
+                self.tell(side, News::End);
+            }
             for (side, times) in Side::BOTH.into_iter().zip(self.early_times) {
                 times.into_iter().for_each(|time| self.tell(side, News::Tick(time)));
             }
@@ -173,17 +208,15 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// Joins a live input's chunk, among whose rows are those of `arrivals`.
-    pub fn push_live(&mut self, input: usize, chunk: &Chunk, arrivals: &[Arrival]) -> Outcome {
-        self.hold_back(input);
-        self.push(arrivals)?;
+    /// Follows the last push of a live input's chunk.
+    pub fn close_chunk(&mut self, input: usize, chunk: &Chunk) -> Outcome {
         self.feeds[input].note_times(chunk);
         self.hold_back(input);
         self.feeds[input].halt.clone()
     }
 
     /// Lets the slowest of an input's partitions set its clock.
-    fn hold_back(&mut self, input: usize) {
+    pub fn hold_back(&mut self, input: usize) {
         if let Some(ceiling) = self.feeds[input].ceiling(self.job().idle()) {
             let sides =
                 if self.feeds.len() == 1 { &Side::BOTH } else { &Side::BOTH[input..=input] };
@@ -193,10 +226,24 @@ impl<'a> Driver<'a> {
 
     pub fn tell(&mut self, side: Side, news: News) {
         self.engine.iter_mut().for_each(|(_, engine)| engine.hear(side, news, &mut self.outlet));
+        self.is_torn |= self.outlet.must_stop();
     }
 
-    pub fn push(&mut self, arrivals: &[Arrival]) -> Outcome {
+    /// How many of the files' next rows an earlier run has pushed.
+    pub fn rows_to_replay(&self) -> usize {
+        (self.replayed_rows.saturating_sub(self.file_rows)).try_into().unwrap_or(usize::MAX)
+    }
+
+    /// Pushes the files' next rows, but for those that an earlier run has.
+    pub fn push_rows(&mut self, arrivals: &[Arrival]) -> Outcome {
+        self.push(&arrivals[self.rows_to_replay().min(arrivals.len())..], arrivals.len())?;
+        self.rest()
+    }
+
+    /// `file_rows` is how many more rows of files have then had their turn.
+    pub fn push(&mut self, arrivals: &[Arrival], file_rows: usize) -> Outcome {
         self.refuse_bare_points()?;
+        self.file_rows += file_rows as u64;
         if let Some((_, engine)) = &mut self.engine {
             self.outlet
                 .note_read_time(arrivals.iter().rev().take(2).map(|it| it.chunk.read_at).max());
@@ -218,8 +265,25 @@ impl<'a> Driver<'a> {
                 latest.sort_unstable();
             }
         }
-        self.show_progress();
+        self.is_torn |= self.outlet.must_stop();
         Ok(())
+    }
+
+    /// Is called between batches, when every record that has been taken from a feed is pushed.
+    pub fn rest(&mut self) -> Outcome {
+        self.show_progress();
+        let report = self.engine.as_ref().map(|(_, engine)| engine.report()).unwrap_or_default();
+        // The side that holds more is the one whose records wait for the other's clock.
+        let is_open =
+            |feed: &Feed| feed.input.is_live && !feed.input.wanted.is_reference && !feed.has_ended;
+        let can_wait = self.job().needs_time()
+            && matches!(&self.feeds[..], [a, b] if is_open(a) && is_open(b));
+        let ahead = can_wait.then_some(usize::from(report.sides[1].held > report.sides[0].held));
+        if let Err(failure) = self.memory.review(report.bytes, ahead, self.context.notify) {
+            // With more memory, the same command can go on from here.
+            return self.save().and(Err(failure));
+        }
+        self.save_if_due()
     }
 
     /// Joins two whole files, unless tiles turn out not to suit them.
@@ -236,7 +300,8 @@ impl<'a> Driver<'a> {
         self.outlet.note_read_time(
             files.iter().filter_map(|file| Some(file.chunks.last()?.read_at)).max(),
         );
-        in_space!(space, join(self.job(), files, &mut self.outlet))
+        self.is_torn = in_space!(space, join(self.job(), files, &mut self.outlet))?;
+        Ok(self.is_torn)
     }
 
     /// Points overlap only if they are equal, which is hardly ever the question.
@@ -263,8 +328,7 @@ impl<'a> Driver<'a> {
 
     /// Notes that all of an input's records have been pushed.
     pub fn end(&mut self, input: usize) {
-        if self.feeds.len() == 2 && !self.ended.contains(&input) {
-            self.ended.push(input);
+        if self.feeds.len() == 2 && !std::mem::replace(&mut self.ended[input], true) {
             self.tell(Side::BOTH[input], News::End);
         }
     }
@@ -276,38 +340,60 @@ impl<'a> Driver<'a> {
         }
     }
 
-    pub fn show_progress(&mut self) {
+    fn show_progress(&mut self) {
         if self.last_shown.elapsed() >= PROGRESS_EVERY {
             self.last_shown = Instant::now();
             let stats = self.stats();
             self.warnings.review(self.context, &stats, false);
-            (self.progress)(&stats);
+            (self.onlookers.progress)(&stats);
+            self.post(stats);
         }
     }
 
+    /// Shows the figures and the picture to whoever asks for them.
+    pub fn post(&mut self, stats: Stats) {
+        let (space, Some(album)) = (self.space(), &mut self.outlet.album) else { return };
+        album.note_progress(&stats);
+        if let Some(board) = &self.onlookers.board {
+            let held = self.engine.as_ref().map(|(_, engine)| engine.sample(MOST_RECORDS));
+            board.post(album.at_present(stats, space, held.unwrap_or_default()));
+        }
+    }
+
+    /// The picture of the whole run.
+    pub fn into_view(self, stats: &Stats) -> Option<View> {
+        let space = self.space();
+        self.outlet.album.map(|album| album.in_the_end(stats.clone(), space))
+    }
+
     /// Ends the output, which even a failed run does if it has begun.
-    pub fn finish(&mut self, has_failed: bool) {
+    pub fn finish(&mut self, has_failed: bool) -> Outcome {
+        let is_cut_short = self.context.stop.is_requested() && !self.outlet.is_full();
+        // A live run ends so, and owes what it has, unless the next will go on from its checkpoint.
+        // An interrupted run on files has failed.
+        let owes = !is_cut_short || self.job().is_live() && self.checkpoints.is_none();
         if !has_failed {
-            // A live run ends so, and owes what it has; an interrupted run on files has failed.
-            let is_cut_short = self.context.stop.is_requested();
-            if let Some((_, engine)) =
-                self.engine.as_mut().filter(|_| !is_cut_short || self.context.job.is_live())
-            {
+            if let Some((_, engine)) = self.engine.as_mut().filter(|_| owes) {
                 engine.finish(is_cut_short, &mut self.outlet);
             }
             self.warnings.review(self.context, &self.stats(), true);
         }
+        let saved = if is_cut_short && !has_failed { self.save() } else { Ok(()) };
         self.outlet.finish(self.engine.as_ref().map(|(space, _)| *space), has_failed);
+        let is_complete =
+            !has_failed && (!self.context.stop.is_requested() || self.outlet.is_full());
+        saved.and(self.close_checkpoints(is_complete))
     }
 
     pub fn stats(&self) -> Stats {
         let report = self.engine.as_ref().map(|(_, engine)| engine.report()).unwrap_or_default();
-        Stats::gather(
-            self.job(),
-            &self.feeds,
-            report,
-            self.outlet.results(),
-            self.started.elapsed(),
-        )
+        let health = Health {
+            held_bytes: report.bytes + self.memory.sorted,
+            memory_limit: self.memory.limit,
+            waiting: self.memory.waiting(),
+            ..self.health
+        };
+        let (results, elapsed) = (self.outlet.results(), self.onlookers.started.elapsed());
+        Stats::gather(self.job(), &self.feeds, report, results, elapsed, health)
     }
 }

@@ -1,0 +1,124 @@
+//! A window as its held records, in order. The index is built again from them.
+
+use std::io::{self, Read};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Address, Arena, Owned, Payloads, Store, Window};
+use crate::record::{Record, Time};
+use crate::sighting::{Detailed, Details, check_radius};
+use crate::snapshot::{Bytes, Loader, Saver, damaged, ensure};
+use crate::space::{Shape, Space};
+
+const STAMPS: u64 = 1 << 62;
+
+/// Payloads that can be saved.
+pub(crate) trait Savable: Payloads {
+    fn save(payload: &Self::Item, out: &mut Saver) -> io::Result<()>;
+    fn load(from: &mut Loader<impl Read>) -> io::Result<Self::Input<'_>>;
+}
+
+impl Savable for Arena {
+    fn save(payload: &[u8], out: &mut Saver) -> io::Result<()> {
+        out.put(&Bytes(payload))
+    }
+
+    fn load(from: &mut Loader<impl Read>) -> io::Result<&[u8]> {
+        from.take()
+    }
+}
+
+impl<T: Serialize + DeserializeOwned> Savable for Owned<T> {
+    fn save(payload: &T, out: &mut Saver) -> io::Result<()> {
+        out.put(payload)
+    }
+
+    fn load(from: &mut Loader<impl Read>) -> io::Result<T> {
+        from.take()
+    }
+}
+
+/// A record, which its payload follows.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(serialize = "D: Serialize", deserialize = "D: Deserialize<'de>"))]
+struct Held<S: Space, D> {
+    shape: Shape<S>,
+    time: Time,
+    stamp: u64,
+    ticket: u64,
+    has_met: bool,
+    details: Option<D>,
+}
+
+impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
+    /// Nothing may be staged.
+    pub fn save(&self, out: &mut Saver) -> io::Result<()>
+    where
+        P: Savable,
+    {
+        out.put(&self.next_stamp)?;
+        self.stores.iter().try_for_each(|store| save(store, out))?;
+        self.adaptive.iter().try_for_each(|adaptive| adaptive.save(&self.stores, out))
+    }
+
+    /// The window must be new.
+    pub fn restore(&mut self, from: &mut Loader<impl Read>) -> io::Result<()>
+    where
+        P: Savable,
+    {
+        self.next_stamp = from.take()?;
+        self.stores.iter_mut().try_for_each(|store| restore(store, from))?;
+        ensure(self.next_stamp < STAMPS && self.held() <= self.capacity)?;
+        if self.uses.is_some() {
+            self.replay_uses();
+        }
+        self.adaptive.iter_mut().try_for_each(|adaptive| adaptive.restore(&self.stores, from))
+    }
+
+    /// Uses each record once, in the order of their stamps.
+    fn replay_uses(&mut self) {
+        let mut uses = Vec::with_capacity(self.held());
+        for (input, store) in self.stores.iter().enumerate() {
+            uses.extend(store.log.iter().map(|(seq, it)| (it.stamp(), Address::new(input, seq))));
+        }
+        uses.sort_unstable_by_key(|(stamp, _)| *stamp);
+        uses.into_iter().for_each(|(_, address)| self.touch(address));
+    }
+}
+
+fn save<S: Space, P: Savable>(Store { log, .. }: &Store<S, P>, out: &mut Saver) -> io::Result<()> {
+    out.put(&(log.live(), log.ticket(log.head())))?;
+    log.iter().try_for_each(|(seq, slot)| {
+        let Record { shape, time, payload } = log.record(seq);
+        let (stamp, ticket, has_met) = (slot.stamp(), log.ticket(seq), slot.has_met());
+        let details = log.slots().extra(seq).map(|extra| &extra.details);
+        out.put(&Held { shape, time, stamp, ticket, has_met, details })?;
+        P::save(payload, out)
+    })
+}
+
+fn restore<S: Space, P: Savable>(
+    store: &mut Store<S, P>,
+    from: &mut Loader<impl Read>,
+) -> io::Result<()> {
+    let ((count, next_ticket), mut tickets): ((usize, u64), _) = (from.take()?, Vec::new());
+    for _ in 0..count {
+        let Held::<S, Details> { shape, time, stamp, ticket, has_met, details } = from.take()?;
+        ensure(stamp < STAMPS)?;
+        if let Some(Details { radius, outline, .. }) = &details {
+            check_radius(*radius).map_err(|_| damaged())?;
+            ensure(outline.as_ref().is_none_or(|it| Shape::try_from(it.bounds()) == Ok(shape)))?;
+        }
+        let record = Record { shape, time, payload: P::load(from)? };
+        store.stage(Detailed { record, details }, stamp);
+        let seq = store.admit();
+        if has_met {
+            store.log.slot_mut(seq).meet();
+        }
+        tickets.push(ticket);
+    }
+    store.log.set_tickets(tickets, next_ticket);
+    store.rebuild_newest();
+    Ok(())
+}
