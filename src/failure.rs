@@ -1,5 +1,7 @@
 //! Why a job stops short, and how it speaks while it runs.
 
+#![allow(missing_docs, reason = "public only for the hidden `embed`")]
+
 use std::fmt::Display;
 use std::net::SocketAddr;
 
@@ -56,6 +58,16 @@ impl Failure {
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         Self::Run(error.to_string())
+    }
+}
+
+/// Without the advice on usage, which is for a command line.
+impl From<clap::Error> for Failure {
+    fn from(error: clap::Error) -> Self {
+        let text = error.to_string();
+        Self::Usage(
+            text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ").into(),
+        )
     }
 }
 

@@ -51,6 +51,9 @@ mod window;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "parquet")]
+#[doc(hidden)]
+pub mod embed;
 #[cfg(feature = "cli")]
 mod failure;
 #[cfg(feature = "cli")]

@@ -2,6 +2,7 @@
 #![allow(clippy::print_stdout, reason = "the figures are this program's output")]
 
 mod contest;
+mod features;
 mod files;
 mod formats;
 mod library;
@@ -10,9 +11,10 @@ mod patterns;
 mod peers;
 mod questions;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
 #[derive(Parser)]
@@ -32,7 +34,7 @@ struct Options {
     #[arg(long, default_value = "python3")]
     python: PathBuf,
     /// A folder with stars/gaia_allsky.csv.gz and stars/tycho_allsky.csv.gz
-    #[arg(long, default_value = "../shared/data")]
+    #[arg(long, env = "CONJUNCT_DATA", default_value = "data")]
     data: PathBuf,
     /// Be the bare relay that the latency is compared with
     #[arg(long, hide = true)]
@@ -61,6 +63,14 @@ enum Part {
     Live,
     /// Memory, stalls, and the cost of ten times the input
     Limits,
+    /// Each feature through each interface
+    Features,
+    /// Python on arrays, beside scipy and astropy
+    Arrays,
+    /// Spark beside a grid join in SQL, and the halos and balance of tiles; it needs Java
+    Cluster,
+    /// A billion records from senders that drop and return, with and without checkpoints and metrics
+    Soak,
 }
 
 fn main() -> Result<()> {
@@ -81,7 +91,23 @@ fn main() -> Result<()> {
             Part::Formats => formats::both_ways(&options),
             Part::Live => live::throughput(&options).and_then(|()| live::latency(&options)),
             Part::Limits => live::memory(&options).and_then(|()| library::limits(&options)),
+            Part::Features => features::all(&options),
+            Part::Arrays => script(&options, "arrays.py", &options.data),
+            Part::Cluster => script(&options, "cluster.py", &options.data),
+            Part::Soak => {
+                script(&options, "soak.py", &std::env::current_exe()?.with_file_name("conjunct"))
+            }
         }?;
     }
+    Ok(())
+}
+
+/// Runs a part that is written in Python, and prints its own figures.
+fn script(options: &Options, name: &str, argument: &Path) -> Result<()> {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+    ensure!(
+        Command::new(&options.python).arg(script).arg(argument).status()?.success(),
+        "{name} failed"
+    );
     Ok(())
 }

@@ -15,7 +15,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use crate::failure::{Failure, Notify, Outcome};
 use crate::job::options::{InspectOptions, JoinOptions, MatchOptions};
-use crate::job::{self, Destination, Inspection, Job};
+use crate::job::{self, Destination, Given, Inspection, Job};
 use crate::pipeline::{self, Stats};
 use console::Console;
 
@@ -91,8 +91,8 @@ fn parse(arguments: impl Iterator<Item = OsString>) -> Result<Parsed, clap::Erro
 /// Returns whether records were rejected or late. `file` is the job file that the command is from.
 fn obey((command, matches): Parsed, file: Option<&Path>, console: &Arc<Console>) -> Outcome<bool> {
     let job = match command {
-        Command::Join(options) => Job::join(*options, &matches),
-        Command::Match(options) => Job::matching(*options, &matches),
+        Command::Join(options) => Job::join(*options, Given::by(&matches)),
+        Command::Match(options) => Job::matching(*options, Given::by(&matches)),
         Command::Run { file, flags } => {
             let command = command_in(&file, flags).map_err(|it| it.at(file.display()))?;
             return obey(command, Some(&file), console);
@@ -135,14 +135,7 @@ fn command_in(file: &Path, flags: Vec<OsString>) -> Outcome<Parsed> {
     };
     let arguments =
         ["conjunct".into()].into_iter().chain(job::arguments_from(file, is_option)?).chain(flags);
-    parse(arguments).map_err(|error| {
-        if !error.use_stderr() {
-            error.exit();
-        }
-        let text = error.to_string();
-        let cause = text.split("\n\n").next().unwrap_or_default();
-        Failure::Usage(cause.trim_start_matches("error: ").into())
-    })
+    parse(arguments).map_err(|error| if error.use_stderr() { error.into() } else { error.exit() })
 }
 
 fn execute(job: &Job, console: &Arc<Console>) -> Outcome<Stats> {
@@ -165,17 +158,13 @@ fn execute(job: &Job, console: &Arc<Console>) -> Outcome<Stats> {
             );
         }
     };
-    let ran = pipeline::run(job, &notify, &progress);
+    let ran = pipeline::run(job, &notify, &progress, None);
     console.end_progress();
     let (stats, outcome) = ran?;
 
     let is_misused = outcome.as_ref().is_err_and(Failure::is_usage);
     if !is_quiet && !is_misused && outcome != Err(Failure::OutputClosed) {
         console.say(&summary::summary(&stats));
-    }
-    if let Some(path) = stats_file.filter(|_| !is_misused) {
-        let write = |mut file: File| writeln!(file, "{}", serde_json::to_string_pretty(&stats)?);
-        File::create(path).and_then(write).map_err(|error| failed(path, error))?;
     }
     outcome.map(|()| stats)
 }

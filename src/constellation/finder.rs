@@ -275,6 +275,12 @@ impl<S: Space> Finder<S, Arena> {
         self.window.restore(from).map(|()| self)
     }
 
+    /// The farthest apart that two members of a match can be.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn reach(&self) -> f64 {
+        self.query.distances.high
+    }
+
     #[cfg(feature = "cli")]
     pub(crate) fn sample(&self, most: usize) -> impl Iterator<Item = crate::space::Shape<S>> {
         self.window.stores[0].log.sample(most)

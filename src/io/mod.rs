@@ -5,6 +5,8 @@
 //! - a [`format`] decodes those into a [`chunk`], by the roles that [`fields`] assigns;
 //! - [`write`] encodes results.
 
+#[cfg(feature = "parquet")]
+pub mod batches;
 pub mod chunk;
 pub mod fields;
 pub mod format;

@@ -41,21 +41,24 @@ pub fn arguments_from(
         _ => refuse!("a job names its inputs as `left` and `right`, or as one `feed`"),
     };
 
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let written = |key: &str, value: &Value| -> Outcome<OsString> {
-        let text = text_of(value).ok_or_else(|| no_flag_takes(key))?;
-        if !PATHS.contains(&key) || text == "-" || scheme(&text).is_some() {
-            return Ok(text.into());
-        }
-        // A bare name that starts with a hyphen would be taken for a flag.
-        let is_flaglike = text.starts_with('-') && folder.as_os_str().is_empty();
-        Ok(if is_flaglike { Path::new(".") } else { folder }.join(text).into())
-    };
+    let (folder, mut table) = (path.parent().unwrap_or(Path::new("")), table);
     let mut arguments = vec![command.into()];
-    for &key in inputs {
-        arguments.push(written(key, &table[key])?);
+    for (key, value) in inputs.iter().filter_map(|&key| table.remove_entry(key)) {
+        arguments.push(written(&key, &value, folder)?);
     }
-    for (key, value) in table.iter().filter(|(key, _)| !inputs.contains(&key.as_str())) {
+    arguments.extend(flags_from(&table, command, folder, is_option)?);
+    Ok(arguments)
+}
+
+/// The flags of a subcommand that these keys stand for, with paths relative to `folder`.
+pub fn flags_from(
+    table: &Table,
+    command: &str,
+    folder: &Path,
+    is_option: impl Fn(&str, &str) -> bool,
+) -> Outcome<Vec<OsString>> {
+    let mut flags = Vec::new();
+    for (key, value) in table {
         let name = key.replace('_', "-");
         if !is_option(command, &name) {
             refuse!(
@@ -69,14 +72,24 @@ pub fn arguments_from(
             Value::Boolean(true) => {}
             Value::Array(_) | Value::Table(_) if REPEATED.contains(&name.as_str()) => {
                 let items = items_of(value).ok_or_else(|| no_flag_takes(key))?;
-                arguments.extend(items.iter().map(|item| format!("--{name}={item}").into()));
+                flags.extend(items.iter().map(|item| format!("--{name}={item}").into()));
                 continue;
             }
-            _ => flag.extend(["=".into(), written(key, value)?]),
+            _ => flag.extend(["=".into(), written(key, value, folder)?]),
         }
-        arguments.push(flag);
+        flags.push(flag);
     }
-    Ok(arguments)
+    Ok(flags)
+}
+
+fn written(key: &str, value: &Value, folder: &Path) -> Outcome<OsString> {
+    let text = text_of(value).ok_or_else(|| no_flag_takes(key))?;
+    if !PATHS.contains(&key) || text == "-" || scheme(&text).is_some() {
+        return Ok(text.into());
+    }
+    // A bare name that starts with a hyphen would be taken for a flag.
+    let is_flaglike = text.starts_with('-') && folder.as_os_str().is_empty();
+    Ok(if is_flaglike { Path::new(".") } else { folder }.join(text).into())
 }
 
 fn no_flag_takes(key: &str) -> Failure {

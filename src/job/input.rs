@@ -1,7 +1,5 @@
 //! One input, with everything that its options say about it.
 
-use std::path::Path;
-
 use super::options::{InputOptions, InspectOptions, Reading};
 use super::quantity::{Distance, parse_unit};
 use crate::failure::{Outcome, refuse};
@@ -27,12 +25,12 @@ pub struct Input {
 impl Input {
     /// `own` wins over `common`. `needs` has what the job wants of any input.
     pub(super) fn new(
-        written: &Path,
+        source: Source,
         common: &InputOptions,
         own: &Reading,
         needs: Wanted,
     ) -> Outcome<Self> {
-        let (source, both) = (Source::parse(written)?, &common.reading);
+        let both = &common.reading;
         let (is_live, preset) = (source.is_live(), own.preset.or(both.preset));
         let named = FieldNames::merged(both.fields.iter().chain(&own.fields));
         let usual_time = preset.filter(|_| named.get("time").is_none());
@@ -143,7 +141,7 @@ impl Inspection {
             flag_prefix: "--",
             ..Wanted::default()
         };
-        let input = Input::new(&input, &options, &Reading::default(), needs)?;
+        let input = Input::new(Source::parse(&input)?, &options, &Reading::default(), needs)?;
         let is_endless = input.source.is_network() && !options.once;
         let limit = limit.unwrap_or(if is_endless { LIVE_SAMPLE } else { u64::MAX });
         Ok(Self { input, limit, threads: super::cores() })

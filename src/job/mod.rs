@@ -13,6 +13,8 @@ mod pattern;
 mod quantity;
 mod question;
 mod sided;
+#[cfg(feature = "parquet")]
+mod splitting;
 
 use std::path::Path;
 use std::time::Duration;
@@ -20,6 +22,8 @@ use std::time::Duration;
 use clap::ArgMatches;
 
 pub use file::arguments_from;
+#[cfg(feature = "parquet")]
+pub use file::flags_from;
 use formula::Noted;
 pub use formula::{Formula, noted_key};
 pub use identity::Identity;
@@ -54,9 +58,22 @@ pub struct Job {
     spelling: Identity,
 }
 
+/// What a job is made of besides its options.
+pub struct Given<'a> {
+    /// What those were parsed from.
+    pub matches: &'a ArgMatches,
+    /// Inputs to take the place of those that they name.
+    pub sources: [Option<Source>; 2],
+}
+
+impl<'a> Given<'a> {
+    pub fn by(matches: &'a ArgMatches) -> Self {
+        Self { matches, sources: [None, None] }
+    }
+}
+
 impl Job {
-    /// `matches` are what the options were parsed from.
-    pub fn join(options: JoinOptions, matches: &ArgMatches) -> Outcome<Self> {
+    pub fn join(options: JoinOptions, given: Given) -> Outcome<Self> {
         match (&options.right, &options.pairing.side, options.pairing.is_self) {
             (None, None, false) => {
                 refuse!("a join needs two inputs, or one with --side FIELD=A,B or --self")
@@ -65,14 +82,11 @@ impl Job {
                 refuse!("--side splits one input in two, but there are two already")
             }
             (Some(_), _, true) => refuse!("--self joins one input with itself, but there are two"),
-            _ => Self::new(options, true, matches),
+            _ => Self::new(options, true, given),
         }
     }
 
-    pub fn matching(
-        MatchOptions { feed, shared }: MatchOptions,
-        matches: &ArgMatches,
-    ) -> Outcome<Self> {
+    pub fn matching(MatchOptions { feed, shared }: MatchOptions, given: Given) -> Outcome<Self> {
         if shared.pattern.pattern.is_none() {
             refuse!("match needs --pattern FILE, and --tolerance");
         }
@@ -80,11 +94,11 @@ impl Job {
         Self::new(
             JoinOptions { left: feed, right: None, pairing, asking, shared, sides, downstream },
             false,
-            matches,
+            given,
         )
     }
 
-    fn new(options: JoinOptions, is_join: bool, matches: &ArgMatches) -> Outcome<Self> {
+    fn new(options: JoinOptions, is_join: bool, given: Given) -> Outcome<Self> {
         let JoinOptions { left, right, pairing, asking, shared, sides, downstream } = options;
         let (mut noted, pattern) = (Noted::default(), &shared.pattern);
         let having = pairing
@@ -112,14 +126,17 @@ impl Job {
             downstream,
             having,
             likenesses,
-            spelling: identity::spelling(matches),
+            spelling: identity::spelling(given.matches),
+        };
+        let source = |at: usize, written: &Path| {
+            given.sources[at].clone().map_or_else(|| Source::parse(written), Ok)
         };
         job.inputs = match right {
             Some(right) => vec![
-                job.input(&left, Some(Side::Left), &noted)?,
-                job.input(&right, Some(Side::Right), &noted)?,
+                job.input(source(0, &left)?, Some(Side::Left), &noted)?,
+                job.input(source(1, &right)?, Some(Side::Right), &noted)?,
             ],
-            None => vec![job.input(&left, None, &noted)?],
+            None => vec![job.input(source(0, &left)?, None, &noted)?],
         };
         job.refuse_conflicts(&noted)?;
         job.refuse_overwriting(job.shared.pattern.pattern.as_deref())?;
@@ -129,7 +146,7 @@ impl Job {
     }
 
     /// `side` is given if the input is one of two.
-    fn input(&self, written: &Path, side: Option<Side>, noted: &Noted) -> Outcome<Input> {
+    fn input(&self, source: Source, side: Option<Side>, noted: &Noted) -> Outcome<Input> {
         let is_reference = side.is_some() && side == self.table();
         let needs_times = self.match_span().is_some() || self.has_encounters() || noted.needs_dt;
         let is_point =
@@ -155,7 +172,7 @@ impl Job {
         };
         let none = Reading::default();
         let own = side.map_or(&none, |side| &self.sides.reading.sides[side as usize]);
-        let mut input = Input::new(written, &self.shared.input, own, needs)?;
+        let mut input = Input::new(source, &self.shared.input, own, needs)?;
         if self.output.rejects.is_some() || self.output.is_strict {
             let can_be_late = input.is_live && input.wanted.times == Need::Yes;
             input.wanted.evidence = if can_be_late { Evidence::All } else { Evidence::Rejected };

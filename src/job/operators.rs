@@ -36,7 +36,7 @@ impl Job {
     }
 
     pub fn join_settings<S: Named>(&self) -> Outcome<Join<S>> {
-        let (window, sides) = (&self.shared.window, &self.sides);
+        let window = &self.shared.window;
         let mut join = Join::new(S::default()).region(self.region()?).threads(self.join_threads());
         if let Some(within) = self.pairing.within {
             join = join.within(measure::<S>(within, "--within")?);
@@ -55,18 +55,25 @@ impl Job {
         join = window.span.map_or(join, |span| join.span(span));
         join = window.window.map_or(join, |records| join.window(records));
         join = window.evict.map_or(join, |policy| join.evict(policy.into()));
-        for (side, own) in Side::BOTH.into_iter().zip([sides.left_lateness, sides.right_lateness]) {
+        for side in Side::BOTH {
             // With only the matcher's span, a file's rows come as written, and none is late.
-            let is_live = self.input_of(side).is_live;
-            let lateness = own.or(window.lateness).or(window.span).or(self.match_span());
-            let lateness = lateness.or(self.asking.encounters.map(|gap| gap.min(USUAL_DISORDER)));
-            let lateness = lateness.filter(|_| is_live || self.time_order().is_some());
-            join = lateness.map_or(join, |lateness| join.lateness(side, lateness));
+            let has_clock = self.input_of(side).is_live || self.time_order().is_some();
+            join = self
+                .lateness(side)
+                .filter(|_| has_clock)
+                .map_or(join, |it| join.lateness(side, it));
         }
         if self.time_order().is_some() && !self.is_live() {
             join = join.in_time_order();
         }
         Ok(join)
+    }
+
+    pub fn lateness(&self, side: Side) -> Option<Duration> {
+        let (window, own) =
+            (&self.shared.window, [self.sides.left_lateness, self.sides.right_lateness]);
+        let given = own[side as usize].or(window.lateness).or(window.span).or(self.match_span());
+        given.or(self.asking.encounters.map(|gap| gap.min(USUAL_DISORDER)))
     }
 
     fn region<S: Named>(&self) -> Outcome<Region<S>> {

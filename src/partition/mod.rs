@@ -3,6 +3,8 @@
 //! A large window spends its time waiting for memory. When every record is at hand, each tile can
 //! be joined by itself, in cache and on any thread, by the same [`Joiner`](crate::Joiner).
 
+#[cfg(feature = "parquet")]
+mod atlas;
 mod order;
 mod tiling;
 
@@ -18,6 +20,8 @@ use crate::error::SetupError;
 use crate::join::{Join, Pair};
 use crate::record::{Flow, Record, Side, Time};
 use crate::space::{Shape, Space};
+#[cfg(feature = "parquet")]
+pub use atlas::{Atlas, Place, place};
 use order::{ByTime, InTurns, Key};
 use tiling::Tiling;
 

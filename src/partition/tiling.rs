@@ -1,9 +1,11 @@
 //! Cutting space into tiles that hold equal shares of a sample.
 
+use serde::{Deserialize, Serialize};
+
 use crate::space::{Bounds, Vector};
 
 /// A k-d tree over the embedding, so the seam and the poles need no care.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Tiling {
     /// Each node's axis and the least coordinate of its upper half. The root is at 1, and the
     /// children of n at 2n and 2n + 1; the tiles follow the last node.

@@ -31,7 +31,20 @@ pub fn start(
     notify: &Notify,
     memory_limit: usize,
 ) -> Outcome<Receiver<Delivery>> {
-    let packets = input.source.open(&input.dialling, network, notify)?;
+    let read_with: Box<dyn FnOnce(Reader) -> Outcome<Option<Failure>> + Send> = match &input.source
+    {
+        #[cfg(feature = "parquet")]
+        Source::Lent(lent) => {
+            let batches = lent.take().ok_or_else(Failure::lost_thread)?;
+            Box::new(|mut reader| {
+                crate::io::batches::read(batches, &mut reader.intake).map(|()| None)
+            })
+        }
+        source => {
+            let packets = source.open(&input.dialling, network, notify)?;
+            Box::new(|reader| reader.read(packets))
+        }
+    };
     let (deliveries, receiver) = bounded(workers.depth());
     let (input, workers, tables, notify) =
         (input.clone(), workers.clone(), tables.clone(), notify.clone());
@@ -60,7 +73,7 @@ pub fn start(
             room_for_all: (matches!(source, Source::Listen(_)) && !input.dialling.once)
                 .then_some((memory_limit / 8).max(2 * LONGEST_RECORD)),
         };
-        _ = deliveries.send(reader.read(packets).map_or_else(Delivery::Failed, Delivery::End));
+        _ = deliveries.send(read_with(reader).map_or_else(Delivery::Failed, Delivery::End));
     };
     std::thread::Builder::new().name("input".into()).spawn(read)?;
     Ok(receiver)

@@ -31,12 +31,13 @@ mod writer;
 use std::time::Instant;
 
 pub use stats::{Figures, Stats};
+pub use stop::Stop;
 pub use survey::{Survey, survey};
 
 use crate::failure::{Failure, Notify, Outcome};
 use crate::io::table::Tables;
 use crate::io::transport::Network;
-use crate::job::{Input, Job};
+use crate::job::{Destination, Input, Job};
 use crate::record::Side;
 use checkpoint::Checkpoints;
 use driver::{Driver, Onlookers};
@@ -44,7 +45,6 @@ use feed::Feed;
 use memory::Memory;
 use rejects::Rejects;
 use sink::Sink;
-use stop::Stop;
 use watch::Board;
 use workers::Workers;
 use writer::Writer;
@@ -59,10 +59,22 @@ struct Context<'a> {
     stop: Stop,
 }
 
+/// A program that runs a job inside itself, and so has the signals and stdout.
+pub struct Host {
+    pub stop: Stop,
+    /// It gets what stdout would.
+    pub results: crossbeam_channel::Sender<Vec<u8>>,
+}
+
 /// Runs a job to its end, or until a signal. `progress` is shown the figures now and then.
 ///
 /// The figures come back even with a failure, once the run has started.
-pub fn run(job: &Job, notify: &Notify, progress: &dyn Fn(&Stats)) -> Outcome<(Stats, Outcome)> {
+pub fn run(
+    job: &Job,
+    notify: &Notify,
+    progress: &dyn Fn(&Stats),
+    host: Option<Host>,
+) -> Outcome<(Stats, Outcome)> {
     let (started, memory, tables) = (Instant::now(), Memory::new(job), Tables::default());
     let opened = job.running().checkpoint.as_ref().map(|folder| Checkpoints::open(folder, job));
     let (checkpoints, resumption) = opened.transpose()?.unzip();
@@ -73,7 +85,8 @@ pub fn run(job: &Job, notify: &Notify, progress: &dyn Fn(&Stats)) -> Outcome<(St
     }
 
     let (network, workers) = (Network::start()?, Workers::start(job.threads())?);
-    let stop = Stop::on_signals(network.handle())?;
+    let (stop, results) = host.map(|host| (host.stop, host.results)).unzip();
+    let stop = stop.map_or_else(|| Stop::on_signals(network.handle()), Ok)?;
     let open = |(number, input): (usize, _)| {
         let mut resumed = Input::clone(input);
         let position = earlier.and_then(|it| it.positions.get(number));
@@ -83,7 +96,11 @@ pub fn run(job: &Job, notify: &Notify, progress: &dyn Fn(&Stats)) -> Outcome<(St
     };
     let feeds = job.inputs.iter().enumerate().map(open).collect::<Outcome<Vec<_>>>()?;
     let [results_kept, rejects_kept] = resumption.as_ref().map_or([0; 2], |it| it.kept);
-    let writer = Writer::start(Sink::open(&job.output, results_kept)?, &stop)?;
+    let sink = match results.filter(|_| job.output.destination == Destination::Stdout) {
+        Some(results) => Sink::passing_to(results),
+        None => Sink::open(&job.output, results_kept)?,
+    };
+    let writer = Writer::start(sink, &stop)?;
     let serve = |address| Board::serve(address, &writer.latencies, &network, notify);
     let board = job.running().serve.as_deref().map(serve).transpose()?;
     let rejects = Rejects::open(&job.output, &tables, rejects_kept)?;
@@ -117,5 +134,9 @@ pub fn run(job: &Job, notify: &Notify, progress: &dyn Fn(&Stats)) -> Outcome<(St
             Err("interrupted, so the results are incomplete; the same command resumes")
         }
     };
+    let is_misused = ran.as_ref().is_err_and(Failure::is_usage);
+    let reported = reported.and(
+        job.output.stats.as_ref().filter(|_| !is_misused).map_or(Ok(()), |path| stats.write(path)),
+    );
     Ok((stats, written.and(ran).and(whole.map_err(|it| Failure::Run(it.into()))).and(reported)))
 }

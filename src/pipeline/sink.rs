@@ -5,6 +5,8 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
+use crossbeam_channel::Sender;
+
 use crate::failure::{Failure, Outcome};
 #[cfg(feature = "parquet")]
 use crate::io::write::{Encoding, parquet::Spool};
@@ -60,6 +62,19 @@ impl Sink {
         })
     }
 
+    /// Each write is passed on whole, as it was encoded.
+    pub fn passing_to(results: Sender<Vec<u8>>) -> Self {
+        Self {
+            destination: Destination::Stdout,
+            out: Box::new(Passing(results)),
+            socket: None,
+            file: None,
+            untouched: None,
+            #[cfg(feature = "parquet")]
+            spool: None,
+        }
+    }
+
     pub fn write(&mut self, bytes: &[u8]) -> Outcome {
         if let (Some(_), Some((file, kept))) = (self.untouched.take(), &self.file) {
             cut(file, *kept).map_err(|it| self.failure(it))?;
@@ -109,6 +124,18 @@ impl Sink {
             _ => error.into(),
         }
         .at(&self.destination)
+    }
+}
+
+struct Passing(Sender<Vec<u8>>);
+
+impl Write for Passing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.send(bytes.into()).map(|()| bytes.len()).map_err(|_| ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -1,5 +1,8 @@
 //! The figures of a run.
 
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -7,6 +10,7 @@ use serde::ser::SerializeMap;
 
 use super::engine::Report;
 use super::feed::Feed;
+use crate::failure::{Failure, Outcome};
 use crate::io::chunk::Fate;
 use crate::job::Job;
 use crate::record::{Counts, Side, Time};
@@ -67,6 +71,8 @@ pub struct Health {
 pub struct Stats {
     /// Two sides or one input; for a feed of both sides, the whole input and then each side.
     pub inputs: Vec<Figures>,
+    /// How many lines the output has for them all.
+    pub results: u64,
     pub pairs: Option<u64>,
     pub matches: Option<u64>,
     pub unmatched: Option<u64>,
@@ -140,6 +146,7 @@ impl Stats {
         let encounters = job.has_encounters().then_some(operators.answers.encounters);
         Self {
             inputs,
+            results,
             pairs,
             matches,
             unmatched,
@@ -154,6 +161,11 @@ impl Stats {
     /// The figures in which each record is counted once.
     pub fn totals(&self) -> &[Figures] {
         &self.inputs[..if self.inputs.len() == 2 { 2 } else { 1 }]
+    }
+
+    pub(super) fn write(&self, path: &Path) -> Outcome {
+        let write = |mut file: File| writeln!(file, "{}", serde_json::to_string_pretty(self)?);
+        File::create(path).and_then(write).map_err(|error| Failure::from(error).at(path.display()))
     }
 
     pub fn read(&self) -> u64 {

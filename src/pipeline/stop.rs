@@ -21,11 +21,16 @@ pub struct Stop {
     signalled: Arc<AtomicBool>,
 }
 
+impl Default for Stop {
+    fn default() -> Self {
+        Self { requests: bounded(1), requested_at: Arc::default(), signalled: Arc::default() }
+    }
+}
+
 impl Stop {
     /// The first SIGINT or SIGTERM requests a stop. The second ends the process at once.
     pub fn on_signals(runtime: &Handle) -> io::Result<Self> {
-        let stop =
-            Self { requests: bounded(1), requested_at: Arc::default(), signalled: Arc::default() };
+        let stop = Self::default();
         let _inside = runtime.enter();
         #[cfg(unix)]
         let signals = {

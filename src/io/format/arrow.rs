@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch, downcast_dictionary_array};
 use arrow_schema::{DataType, Fields, TimeUnit};
 
 use super::typed::{Packed, TypedRows};
@@ -36,9 +36,13 @@ pub fn leaves<'a>(
         let geometry = TYPES.into_iter().find(|it| it.eq_ignore_ascii_case(encoding));
         let is_binary = matches!(
             field.data_type(),
-            DataType::Binary | DataType::LargeBinary | DataType::FixedSizeBinary(_)
+            DataType::Binary
+                | DataType::LargeBinary
+                | DataType::BinaryView
+                | DataType::FixedSizeBinary(_)
         );
-        let is_wkb = is_binary && (encoding == "WKB" || name.eq_ignore_ascii_case("geometry"));
+        let is_wkb = is_binary
+            && (encoding.eq_ignore_ascii_case("WKB") || name.eq_ignore_ascii_case("geometry"));
         match field.data_type() {
             DataType::Struct(inner) if geometry.is_none() => waiting.extend(
                 inner.iter().rev().map(|it| ([&path[..], &[it.name().clone()]].concat(), it)),
@@ -133,10 +137,16 @@ fn with_value(array: &dyn Array, row: usize, take: impl FnOnce(Value)) {
             array.as_primitive::<$type>().value(row)
         };
     }
+    if let Some(dictionary) = array.as_any_dictionary_opt().filter(|_| array.is_valid(row)) {
+        let key = downcast_dictionary_array!(array => array.key(row), _ => None);
+        return with_value(dictionary.values(), key.unwrap_or(0), take);
+    }
     let mut text = Vec::new();
     take(match array.data_type() {
         _ if array.is_null(row) => Value::Null,
         DataType::Utf8 => Value::Text(array.as_string::<i32>().value(row).as_bytes()),
+        DataType::LargeUtf8 => Value::Text(array.as_string::<i64>().value(row).as_bytes()),
+        DataType::Utf8View => Value::Text(array.as_string_view().value(row).as_bytes()),
         DataType::Boolean => Value::Bool(array.as_boolean().value(row)),
         DataType::Int8 => Value::Int(at!(Int8Type).into()),
         DataType::Int16 => Value::Int(at!(Int16Type).into()),
@@ -178,6 +188,9 @@ fn with_value(array: &dyn Array, row: usize, take: impl FnOnce(Value)) {
         DataType::Date32 => {
             spelled(array.as_primitive::<Date32Type>().value_as_date(row), &mut text)
         }
+        DataType::Date64 => {
+            spelled(array.as_primitive::<Date64Type>().value_as_date(row), &mut text)
+        }
         DataType::Time32(TimeUnit::Millisecond) => {
             spelled(array.as_primitive::<Time32MillisecondType>().value_as_time(row), &mut text)
         }
@@ -189,7 +202,13 @@ fn with_value(array: &dyn Array, row: usize, take: impl FnOnce(Value)) {
         }
         DataType::Binary => Value::Bytes(array.as_binary::<i32>().value(row)),
         DataType::FixedSizeBinary(_) => Value::Bytes(array.as_fixed_size_binary().value(row)),
-        DataType::List(_) | DataType::Map(..) | DataType::Struct(_) => {
+        DataType::LargeBinary => Value::Bytes(array.as_binary::<i64>().value(row)),
+        DataType::BinaryView => Value::Bytes(array.as_binary_view().value(row)),
+        DataType::List(_)
+        | DataType::LargeList(_)
+        | DataType::FixedSizeList(..)
+        | DataType::Map(..)
+        | DataType::Struct(_) => {
             write_nested(array, row, false, &mut text);
             Value::Json(&text)
         }
@@ -216,6 +235,12 @@ fn write_nested(array: &dyn Array, row: usize, are_coordinates: bool, out: &mut 
     };
     let bracket = match array.data_type() {
         DataType::List(_) if array.is_valid(row) => list(&array.as_list::<i32>().value(row), out),
+        DataType::LargeList(_) if array.is_valid(row) => {
+            list(&array.as_list::<i64>().value(row), out)
+        }
+        DataType::FixedSizeList(..) if array.is_valid(row) => {
+            list(&array.as_fixed_size_list().value(row), out)
+        }
         DataType::Map(..) if array.is_valid(row) => list(&array.as_map().value(row), out),
         DataType::Struct(fields) if array.is_valid(row) => {
             let [open, close] = if are_coordinates { *b"[]" } else { *b"{}" };

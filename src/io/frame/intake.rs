@@ -110,7 +110,7 @@ impl<'a> Intake<'a> {
         self.tables.last().map(|table| &table.header)
     }
 
-    pub(super) fn table(&mut self, header: Header) -> Outcome<Arc<Table>> {
+    pub fn table(&mut self, header: Header) -> Outcome<Arc<Table>> {
         if let Some(space) = self.space.filter(|&space| space != header.space) {
             refuse!("its records are {}, but the earlier ones were {space}", header.space);
         }
@@ -154,7 +154,7 @@ impl<'a> Intake<'a> {
         Ok(None)
     }
 
-    pub(super) fn add(&mut self, records: Records, start: Place, weight: usize) -> Outcome {
+    pub fn add(&mut self, records: Records, start: Place, weight: usize) -> Outcome {
         match &records {
             _ if self.has_schema() => {}
             Records::Json(text, newline) => self.learn_from_json(text, *newline)?,

@@ -3,6 +3,8 @@
 mod file;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(feature = "parquet")]
+mod lent;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 mod network;
@@ -17,6 +19,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use file::{files_in, open as open_file};
+#[cfg(feature = "parquet")]
+pub use lent::Lent;
 pub use network::Network;
 pub use source::{Dialling, Source, scheme};
 

@@ -18,6 +18,8 @@ pub enum Source {
     Udp(String),
     Mqtt(Subscription),
     Kafka(Subscription),
+    #[cfg(feature = "parquet")]
+    Lent(super::Lent),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,18 +89,29 @@ impl Source {
     pub fn is_live(&self) -> bool {
         match self {
             Self::Path(path) => path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir()),
+            #[cfg(feature = "parquet")]
+            Self::Lent(lent) => lent.rows.is_none(),
             _ => true,
         }
     }
 
-    /// The size of a file; zero for anything else.
+    /// The bytes of a file, or about those of a table in memory; zero for anything else.
     pub fn bytes(&self) -> u64 {
-        let Self::Path(path) = self else { return 0 };
-        path.metadata().ok().filter(std::fs::Metadata::is_file).map_or(0, |file| file.len())
+        match self {
+            Self::Path(path) => {
+                path.metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.len())
+            }
+            #[cfg(feature = "parquet")]
+            Self::Lent(lent) => lent.rows.unwrap_or(0).saturating_mul(16),
+            _ => 0,
+        }
     }
 
     pub fn is_network(&self) -> bool {
-        !matches!(self, Self::Stdin | Self::Path(_))
+        matches!(
+            self,
+            Self::Connect(_) | Self::Listen(_) | Self::Udp(_) | Self::Mqtt(_) | Self::Kafka(_)
+        )
     }
 
     pub fn is_folder(&self) -> bool {
@@ -124,7 +137,7 @@ impl Source {
             }
             #[cfg(feature = "kafka")]
             Self::Kafka(to) => super::kafka::subscribe(to, self.to_string(), dialling, notify),
-            #[cfg(not(all(feature = "mqtt", feature = "kafka")))]
+            #[cfg(any(feature = "parquet", not(all(feature = "mqtt", feature = "kafka"))))]
             _ => refuse!("this conjunct was built without it"),
         };
         packets.map_err(|failure| failure.at(self))
@@ -171,6 +184,8 @@ impl fmt::Display for Source {
             Self::Udp(address) => write!(out, "udp://{address}"),
             Self::Mqtt(to) => write!(out, "mqtt://{}/{}", to.brokers, to.topic),
             Self::Kafka(to) => write!(out, "kafka://{}/{}", to.brokers, to.topic),
+            #[cfg(feature = "parquet")]
+            Self::Lent(lent) => out.write_str(&lent.name),
         }
     }
 }

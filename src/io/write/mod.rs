@@ -5,6 +5,8 @@ mod flat;
 mod json;
 #[cfg(feature = "parquet")]
 pub mod parquet;
+#[cfg(feature = "parquet")]
+pub mod typing;
 
 use std::sync::Arc;
 

@@ -81,3 +81,29 @@ fn a_faulty_job_says_where() {
     }
     scratch.run("run absent.toml").expect(1, &["absent.toml"]);
 }
+
+/// Those on the shipped data are run. The rest name feeds that are not here, so they are only parsed.
+#[test]
+fn the_commands_in_the_manual_work() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let scratch = Scratch::with(&[]);
+    for file in root.join("config/data").read_dir().unwrap().map(|entry| entry.unwrap()) {
+        let name = format!("config/data/{}", file.file_name().display());
+        scratch.write(&name, std::fs::read(file.path()).unwrap());
+    }
+    let pages = root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.filter(|it| it.extension().unwrap() == "md").chain([root.join("README.md")]);
+    let mut counts = [0; 2];
+    for text in pages.map(|page| std::fs::read_to_string(page).unwrap().replace("\\\n", "")) {
+        let blocks = text.split("```sh").skip(1).map(|it| it.split("```").next().unwrap());
+        let commands = blocks.flat_map(str::lines).filter_map(|it| it.trim().strip_prefix("conjunct "));
+        for command in commands.filter(|it| !it.contains("DISTANCE")) {
+            let quoted = |(at, part): (usize, &str)| if at % 2 == 1 { part.replace(' ', "~") } else { part.into() };
+            let command: String = command.split('\'').enumerate().map(quoted).collect();
+            let is_shipped = command.contains("config/data/") && !command.contains("://");
+            scratch.run(&format!("{command} {}", if is_shipped { "" } else { "--help" })).ok();
+            counts[usize::from(is_shipped)] += 1;
+        }
+    }
+    assert!(counts[0] >= 10 && counts[1] >= 4, "{counts:?}");
+}

@@ -1,0 +1,107 @@
+"""What users have their records in, as Arrow."""
+
+import itertools
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+# A path or a URL, a table of any library, or a stream of those.
+Source: TypeAlias = Any
+
+
+def is_named(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def is_stream(source: Source) -> bool:
+    """Whether its rows come one batch after another."""
+    if is_named(source) or isinstance(source, dict) or _is(source, "astropy.table", "Table"):
+        return False
+    has_arrow = hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
+    return not hasattr(source, "__len__") if has_arrow else isinstance(source, Iterable)
+
+
+def as_table(source: Source) -> pa.Table:
+    if is_stream(source):
+        return Stream(source).reader().read_all()
+    if _is(source, "astropy.table", "Table"):
+        return _from_astropy(source)
+    if _is(source, "geopandas", "GeoDataFrame"):
+        return pa.table(source.to_arrow())
+    if isinstance(source, dict) or hasattr(source, "__len__"):
+        return pa.table(source)
+    raise TypeError(f"an input is a path, a table or a stream of them, not {type(source).__name__}")
+
+
+def as_batch(table: pa.Table) -> pa.RecordBatch:
+    columns = [column.combine_chunks() for column in table.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=table.schema)
+
+
+class Stream:
+    """An Arrow stream or an iterable of tables, with any error that it raises on another thread."""
+
+    def __init__(self, source: Source) -> None:
+        self.error: BaseException | None = None
+        if hasattr(source, "__arrow_c_stream__"):
+            self._parts = pa.RecordBatchReader.from_stream(source)
+            self.schema = self._parts.schema
+            return
+        parts = iter(source)
+        first = next(parts, None)
+        if first is None or is_stream(first) or is_named(first):
+            raise TypeError("a stream must start with a batch, a table or a frame")
+        self._parts = itertools.chain([first], parts)
+        self.schema = as_table(first).schema
+
+    def reader(self) -> pa.RecordBatchReader:
+        return pa.RecordBatchReader.from_batches(self.schema, self._batches())
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        try:
+            for part in self._parts:
+                yield from as_table(part).select(self.schema.names).cast(self.schema).to_batches()
+        except Exception as error:
+            self.error = error
+            raise
+
+
+def _is(source: Source, module: str, name: str) -> bool:
+    """A library that has not been imported has made no tables."""
+    return isinstance(source, getattr(sys.modules.get(module), name, ()))
+
+
+def _from_astropy(table: Any) -> pa.Table:
+    from astropy.coordinates import SkyCoord
+    from astropy.table import Table, represent_mixins_as_columns
+    from astropy.time import Time
+
+    table = table.copy(copy_data=False)
+    skies = [name for name in table.colnames if isinstance(table[name], SkyCoord)]
+    if len(skies) == 1 and not {"ra", "dec"} & {name.lower() for name in table.colnames}:
+        sky = table[skies[0]].icrs
+        table["ra"], table["dec"] = sky.ra, sky.dec
+        table.remove_columns(skies)
+    for name in table.colnames:
+        if isinstance(times := table[name], Time):
+            table[name] = np.ma.array(times.unmasked.utc.datetime64, mask=times.mask)
+    fields, arrays = [], []
+    for name, column in Table(represent_mixins_as_columns(table), copy=False).columns.items():
+        arrays.append(_from_numpy(column))
+        unit = {"unit": str(column.unit)} if column.unit else None
+        fields.append(pa.field(name, arrays[-1].type, metadata=unit))
+    return pa.Table.from_arrays(arrays, schema=pa.schema(fields))
+
+
+def _from_numpy(column: Any) -> pa.Array:
+    # FITS is big-endian, and its text is bytes.
+    values = np.asarray(column)
+    values = values.astype(str if values.dtype.kind == "S" else values.dtype.newbyteorder("="))
+    array = pa.array(values.ravel(), mask=np.ma.getmaskarray(column).ravel())
+    for width in reversed(values.shape[1:]):
+        array = pa.FixedSizeListArray.from_arrays(array, width)
+    return array

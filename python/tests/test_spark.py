@@ -1,0 +1,105 @@
+import json
+import os
+import signal
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+import conjunct
+import conjunct.spark
+
+TRIANGLE = pa.table({"x": [0, 4, 0], "y": [0, 0, 3]})
+SHAPE = {"pattern": TRIANGLE, "size": "30arcsec..90arcsec", "tolerance": "2arcsec"}
+
+
+def rows(table):
+    return sorted(json.dumps(row, default=str) for row in table.to_pylist())
+
+
+@pytest.mark.parametrize(
+    ("inputs", "partitions", "options"),
+    [
+        (2, 1, {"within": "40arcsec"}),
+        (2, 16, {"within": "60arcsec", "span": "100s", "keep": ["id", "error"]}),
+        (2, 8, {"fields": {"radius": "error:arcsec"}, "how": "full", "emit": "ids"}),
+        (2, 8, {"within": "60arcsec", "nearest": "right", "how": "right"}),
+        (1, 4, {"within": "40arcsec", "self": True}),
+    ],
+)
+def test_a_join_equals_the_single_process(spark, stars, inputs, partitions, options):
+    frames = [spark.createDataFrame(it) for it in stars[:inputs]]
+    expected = rows(conjunct.join(*stars[:inputs], **options))
+    assert len(expected) > 200
+    assert (
+        rows(conjunct.spark.join(*frames, partitions=partitions, **options).toArrow()) == expected
+    )
+
+
+def test_a_match_equals_the_single_process(spark, stars):
+    expected = rows(conjunct.match(stars[0], **SHAPE))
+    assert len(expected) > 40
+    assert (
+        rows(
+            conjunct.spark.match(spark.createDataFrame(stars[0]), partitions=16, **SHAPE).toArrow()
+        )
+        == expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"window": 10}, "--window cannot be split"),
+        ({"region": "incremental"}, "estimated --region"),
+        ({**SHAPE, "size": "30arcsec.."}, "no maximum"),
+    ],
+)
+def test_what_cannot_be_split_is_refused(spark, stars, options, reason):
+    frames = [spark.createDataFrame(it[:1]) for it in stars]
+    with pytest.raises(ValueError, match=reason):
+        conjunct.spark.join(*frames, within="1arcsec", **options)
+
+
+def test_an_executor_may_die(spark, stars, tmp_path):
+    def kill_one(batches):
+        if not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            # Its parent is the daemon that forks Python's workers, whose parent is the executor.
+            with open(f"/proc/{os.getppid()}/stat") as daemon:
+                os.kill(int(daemon.read().rsplit(")")[-1].split()[1]), signal.SIGKILL)
+        yield from batches
+
+    pairs = conjunct.spark.join(*map(spark.createDataFrame, stars), within="40arcsec", partitions=4)
+    survived = pairs.mapInArrow(kill_one, pairs.schema).toArrow()
+    assert (tmp_path / "killed").exists()
+    assert rows(survived) == rows(conjunct.join(*stars, within="40arcsec"))
+
+
+@pytest.mark.parametrize(
+    ("call", "inputs", "options"),
+    [("join", 2, {"within": "60arcsec", "span": "100s"}), ("match", 1, {**SHAPE, "span": "400s"})],
+)
+def test_a_streaming_query_goes_on_from_its_checkpoint(
+    spark, stars, tmp_path, call, inputs, options
+):
+    tables = stars[:inputs]
+    stray = pa.scalar(4 * 10**15, tables[0]["time"].type)
+    stray = tables[0][:1].set_column(3, "time", pa.array([stray]))
+    schema = spark.createDataFrame(stray).schema
+    for part in range(3):
+        for at, table in enumerate(tables):
+            (tmp_path / str(at)).mkdir(exist_ok=True)
+            rows_now = table[part * len(table) // 3 : (part + 1) * len(table) // 3]
+            rows_now = pa.concat_tables([rows_now, stray]) if part == at == 0 else rows_now
+            pyarrow.parquet.write_table(rows_now, tmp_path / str(at) / f"{part}.parquet")
+        frames = [
+            spark.readStream.schema(schema).parquet(str(tmp_path / str(at))) for at in range(inputs)
+        ]
+        results = getattr(conjunct.spark, call)(*frames, partitions=4, **options)
+        writer = results.writeStream.option("checkpointLocation", str(tmp_path / "checkpoint"))
+        query = writer.trigger(availableNow=True).start(str(tmp_path / "out"))
+        query.awaitTermination()
+    expected = rows(getattr(conjunct, call)(*tables, **options))
+    assert len(expected) > 10
+    assert rows(spark.read.parquet(str(tmp_path / "out")).toArrow()) == expected

@@ -1,0 +1,43 @@
+//! Arrow batches that a host program lends, in place of bytes.
+
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use arrow_array::RecordBatchReader;
+
+type Batches = Box<dyn RecordBatchReader + Send>;
+
+/// One input.
+#[derive(Clone)]
+pub struct Lent {
+    pub(crate) name: String,
+    /// How many rows there are, unless they come when they will.
+    pub(crate) rows: Option<u64>,
+    batches: Arc<Mutex<Option<Batches>>>,
+}
+
+impl Lent {
+    /// `name` is for messages. With no count of `rows`, it is a live input.
+    pub fn new(name: String, batches: Batches, rows: Option<u64>) -> Self {
+        Self { name, rows, batches: Arc::new(Mutex::new(Some(batches))) }
+    }
+
+    /// They can be read once.
+    pub(crate) fn take(&self) -> Option<Batches> {
+        self.batches.lock().ok()?.take()
+    }
+}
+
+impl fmt::Debug for Lent {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.name)
+    }
+}
+
+impl PartialEq for Lent {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.batches, &other.batches)
+    }
+}
+
+impl Eq for Lent {}
