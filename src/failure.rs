@@ -11,8 +11,8 @@ pub enum Failure {
     #[error("{0}")]
     Usage(String),
     /// The same, as an input with these fields has no position.
-    #[error("{0}")]
-    NoPosition(String, Vec<String>),
+    #[error("{message}; {advice}")]
+    NoPosition { message: String, advice: String, fields: Vec<String> },
     /// The command is sound, but the run went wrong.
     #[error("{0}")]
     Run(String),
@@ -30,8 +30,10 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 impl Failure {
     /// The same failure, saying first where it happened.
     pub fn at(mut self, place: impl Display) -> Self {
-        if let Self::Usage(it) | Self::NoPosition(it, _) | Self::Run(it) | Self::Service(it) =
-            &mut self
+        if let Self::Usage(it)
+        | Self::NoPosition { message: it, .. }
+        | Self::Run(it)
+        | Self::Service(it) = &mut self
         {
             *it = format!("{place}: {it}");
         }
@@ -39,7 +41,7 @@ impl Failure {
     }
 
     pub fn is_usage(&self) -> bool {
-        matches!(self, Self::Usage(_) | Self::NoPosition(..))
+        matches!(self, Self::Usage(_) | Self::NoPosition { .. })
     }
 
     pub fn in_temporary_file(error: std::io::Error) -> Self {

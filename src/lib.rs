@@ -33,6 +33,10 @@
 //! The default features build the `conjunct` program. Without them, the crate depends on no
 //! I/O or runtime.
 
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;
+
 mod clock;
 mod constellation;
 mod crew;

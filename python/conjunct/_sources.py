@@ -19,7 +19,7 @@ def is_named(source: Source) -> bool:
 
 def is_stream(source: Source) -> bool:
     """Whether its rows come one batch after another."""
-    if is_named(source) or isinstance(source, dict) or _is(source, "astropy.table", "Table"):
+    if is_named(source) or isinstance(source, dict | np.ndarray) or _is_astropy(source):
         return False
     has_arrow = hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
     return not hasattr(source, "__len__") if has_arrow else isinstance(source, Iterable)
@@ -28,8 +28,10 @@ def is_stream(source: Source) -> bool:
 def as_table(source: Source) -> pa.Table:
     if is_stream(source):
         return Stream(source).reader().read_all()
-    if _is(source, "astropy.table", "Table"):
+    if _is_astropy(source):
         return _from_astropy(source)
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        return pa.table({name: _from_numpy(source[name]) for name in source.dtype.names})
     if _is(source, "geopandas", "GeoDataFrame"):
         return pa.table(source.to_arrow())
     if isinstance(source, dict) or hasattr(source, "__len__"):
@@ -73,6 +75,10 @@ class Stream:
 def _is(source: Source, module: str, name: str) -> bool:
     """A library that has not been imported has made no tables."""
     return isinstance(source, getattr(sys.modules.get(module), name, ()))
+
+
+def _is_astropy(source: Source) -> bool:
+    return _is(source, "astropy.table", "Table")
 
 
 def _from_astropy(table: Any) -> pa.Table:

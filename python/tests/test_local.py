@@ -57,6 +57,8 @@ def test_every_kind_of_input_gives_the_pairs_of_brute_force(stars, tmp_path):
         left.to_reader(max_chunksize=100),
         left.to_batches(max_chunksize=100),
         tmp_path / "left.csv",
+        columns,
+        np.rec.fromarrays(columns.values(), names=list(columns)),
         astropy.table.Table(
             {name: it.astype(it.dtype.newbyteorder(">")) for name, it in columns.items()}
         ),

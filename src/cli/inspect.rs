@@ -15,8 +15,7 @@ pub fn report(inspection: &Inspection, notify: &Notify) -> Outcome<(String, bool
     let (lines, is_flawed) = match pipeline::survey(input, *limit, *threads, notify) {
         Ok(survey) => (describe(&survey), survey.tally.count(None, Fate::Rejected) > 0),
         // Learning the fields is what it is for.
-        Err(Failure::NoPosition(message, fields)) => {
-            let advice = message.rsplit_once("; ").map_or("", |it| it.1);
+        Err(Failure::NoPosition { advice, fields, .. }) => {
             (vec![("fields", list(&fields)), ("roles", format!("no position; {advice}"))], false)
         }
         Err(failure) => return Err(failure),

@@ -33,13 +33,26 @@ Examples:
 
 Exit status: 0 complete, 1 failed, 2 wrong usage, 3 complete but with records rejected or late.";
 
+const JOIN_EXAMPLES: &str = "\
+Examples:
+  conjunct join gaia.fits 2mass.ecsv --within 1arcsec --nearest left -o pairs.parquet
+  conjunct join ships.csv zones.geojson --table right --encounters 10m
+  conjunct join udp://:10110 --preset ais-catcher --self --within 200m --span 1m --serve :8080";
+
+const MATCH_EXAMPLES: &str = "\
+Examples:
+  conjunct match stars.csv --pattern orion.csv --size 10deg..30deg --tolerance 1%
+  conjunct match - --pattern cross.csv --size 1arcsec..15arcsec --tolerance 0.1arcsec --span 30m";
+
 /// Streaming spatial joins and point-pattern search, on the plane, the earth and the sky
 #[derive(Parser)]
 #[command(name = "conjunct", version, after_help = EXAMPLES, args_override_self = true, max_term_width = 110)]
 enum Command {
     /// Pair the records of two inputs that meet; with --pattern, find constellations of pairs
+    #[command(after_help = JOIN_EXAMPLES)]
     Join(Box<JoinOptions>),
     /// Find every occurrence of a pattern in one input of points
+    #[command(after_help = MATCH_EXAMPLES)]
     Match(Box<MatchOptions>),
     /// Run a join or a match from a TOML file, whose keys are the flags
     Run {

@@ -61,19 +61,17 @@ pub struct Hunt<S: Space> {
 
 impl<S: Space> Default for Hunt<S> {
     fn default() -> Self {
-        let (searcher, ungathered, probes, neighbours, neighbours_done) = Default::default();
-        let (search, is_searching, catch, members, reported) = Default::default();
         Self {
-            searcher,
-            ungathered,
-            probes,
-            neighbours,
-            neighbours_done,
-            search,
-            is_searching,
-            catch,
-            members,
-            reported,
+            searcher: Searcher::default(),
+            ungathered: 0..0,
+            probes: Vec::new(),
+            neighbours: Vec::new(),
+            neighbours_done: 0,
+            search: Search::default(),
+            is_searching: false,
+            catch: Vec::new(),
+            members: Vec::new(),
+            reported: 0,
         }
     }
 }

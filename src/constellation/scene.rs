@@ -40,17 +40,16 @@ pub struct Scene<S: Space> {
 
 impl<S: Space> Default for Scene<S> {
     fn default() -> Self {
-        let (members, radii, positions, lenses, unsorted, keys, sorted) = Default::default();
         Self {
-            members,
-            radii,
-            positions,
+            members: Vec::new(),
+            radii: Vec::new(),
+            positions: Vec::new(),
             details: Vec::new(),
             values: Vec::new(),
-            lenses,
-            unsorted,
-            keys,
-            sorted,
+            lenses: LensFinder::default(),
+            unsorted: Vec::new(),
+            keys: Vec::new(),
+            sorted: Vec::new(),
         }
     }
 }

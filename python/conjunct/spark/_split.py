@@ -5,6 +5,7 @@ Spark shuffles and stores whole Arrow batches as bytes, which spares it converti
 
 import dataclasses
 import json
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -156,9 +157,10 @@ class Split:
 
     def results_schema(self) -> StructType:
         none = self.empty_tables()
-        return from_arrow_schema(
-            self.nested(none, self.flat(none)).schema, prefer_timestamp_ntz=True
-        )
+        # A reference table would be called empty.
+        with warnings.catch_warnings(action="ignore" if self.job.options.get("table") else None):
+            schema = self.nested(none, self.flat(none)).schema
+        return from_arrow_schema(schema, prefer_timestamp_ntz=True)
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -250,8 +250,8 @@ pub fn no_position(wanted: &Wanted, seen: &[String]) -> Failure {
         ),
     };
     let space = wanted.space.map_or(String::new(), |space| format!(" {space}"));
-    let message = format!("no coordinates{space} among the fields {}; {advice}", shown.join(", "));
-    Failure::NoPosition(message, seen.to_vec())
+    let message = format!("no coordinates{space} among the fields {}", shown.join(", "));
+    Failure::NoPosition { message, advice, fields: seen.to_vec() }
 }
 
 /// The flag for fields that have a position inside some object.

@@ -35,6 +35,13 @@ pub fn write_json(out: &mut Vec<u8>, value: impl serde::Serialize) {
     _ = serde_json::to_writer(out, &value);
 }
 
+/// Ends a list whose items each have a comma after them.
+#[inline]
+pub fn close(out: &mut Vec<u8>, ending: u8) {
+    out.pop_if(|last| *last == b',');
+    out.push(ending);
+}
+
 impl<'a> Value<'a> {
     /// Its text, if it is held as text.
     #[inline(always)]

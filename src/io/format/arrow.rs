@@ -7,7 +7,7 @@ use arrow_schema::{DataType, Fields, TimeUnit};
 
 use super::typed::{Packed, TypedRows};
 use crate::io::fields::number::Comma;
-use crate::io::fields::value::{Value, write_json};
+use crate::io::fields::value::{Value, close, write_json};
 use crate::io::table::{Column, Content};
 use crate::record::Time;
 
@@ -257,6 +257,5 @@ fn write_nested(array: &dyn Array, row: usize, are_coordinates: bool, out: &mut 
         }
         _ => return with_value(array, row, |value| value.write_json(out)),
     };
-    out.pop_if(|last| *last == b',');
-    out.push(bracket);
+    close(out, bracket);
 }

@@ -11,7 +11,7 @@ use serde_avro_fast::de::{DeserializerConfig, DeserializerState};
 use super::builder::ChunkBuilder;
 use super::{LONGEST_RECORD, TOO_LONG, json};
 use crate::io::chunk::Flaw;
-use crate::io::fields::value::{Value, write_json};
+use crate::io::fields::value::{Value, close, write_json};
 use crate::io::fields::{Roles, is_key, leads_into};
 use crate::io::spaces::Named;
 use crate::io::zstd;
@@ -176,8 +176,7 @@ impl Writer<'_> {
     }
 
     fn close<E>(self, bracket: u8) -> Result<(), E> {
-        self.out.pop_if(|last| *last == b',');
-        self.out.push(bracket);
+        close(self.out, bracket);
         Ok(())
     }
 }

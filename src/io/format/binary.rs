@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::typed::{Packed, TypedRows};
 use crate::io::fields::number::{self, Comma};
-use crate::io::fields::value::Value;
+use crate::io::fields::value::{Value, close};
 use crate::io::table::Content;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,8 +202,7 @@ fn push_array<'a>(items: impl Iterator<Item = Value<'a>>, out: &mut Packed) {
             item.write_json(text);
             text.push(b',');
         }
-        text.pop_if(|last| *last == b',');
-        text.push(b']');
+        close(text, b']');
     });
 }
 

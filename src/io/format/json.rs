@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::builder::ChunkBuilder;
 use super::picker::Picker;
 use super::{DEEPEST_RECORD, TOO_DEEP, lines};
-use crate::io::fields::value::{Value, write_json};
+use crate::io::fields::value::{Value, close, write_json};
 use crate::io::fields::{Roles, Slot, Wanted, leads_into, number};
 use crate::io::kept::Kept;
 use crate::io::spaces::Named;
@@ -136,8 +136,7 @@ fn cut(object: &[u8], parent: &str, wanted: &Wanted, out: &mut Vec<u8>) {
             out.push(b',');
         }
     });
-    out.pop_if(|last| *last == b',');
-    out.push(b'}');
+    close(out, b'}');
 }
 
 /// Shows `visit` the members of a sound object. Those of a GeoJSON feature that `is_record` are

@@ -148,7 +148,7 @@ impl<'a> Intake<'a> {
                 )?;
             }
             (Ok(header), _) => return first.insert(self.table(header)).clone().map(Some),
-            (Err(failure @ Failure::NoPosition(..)), _) => _ = first.get_or_insert(Err(failure)),
+            (Err(failure @ Failure::NoPosition { .. }), _) => _ = first.get_or_insert(Err(failure)),
             (Err(failure), _) => return Err(failure),
         }
         Ok(None)

@@ -2,7 +2,7 @@
 
 use super::{Encoder, Encoding, MatchLine, Member, PairLine, RowReader};
 use crate::io::fields::time::iso;
-use crate::io::fields::value::{Value, write_json};
+use crate::io::fields::value::{Value, close, write_json};
 use crate::io::kept::Kept;
 
 impl Encoder<'_> {
@@ -116,10 +116,4 @@ pub(super) fn write_record(record: Kept, rows: &mut RowReader, out: &mut Vec<u8>
             close(out, b'}');
         }
     }
-}
-
-#[inline]
-fn close(out: &mut Vec<u8>, bracket: u8) {
-    out.pop_if(|last| *last == b',');
-    out.push(bracket);
 }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 pub use flat::Columns;
 
-use super::fields::value::Value;
+use super::fields::value::{Value, close};
 use super::format::rows::Splitter;
 use super::kept::Kept;
 use super::spaces::SpaceKind;
@@ -196,8 +196,7 @@ impl<'a> Encoder<'a> {
         if self.style.encoding == Encoding::Parquet {
             return;
         }
-        self.out.pop_if(|last| *last == b',');
-        self.out.push(b'\n');
+        close(&mut self.out, b'\n');
     }
 }
 

@@ -96,9 +96,12 @@ fn the_commands_in_the_manual_work() {
     let mut counts = [0; 2];
     for text in pages.map(|page| std::fs::read_to_string(page).unwrap().replace("\\\n", "")) {
         let blocks = text.split("```sh").skip(1).map(|it| it.split("```").next().unwrap());
-        let commands = blocks.flat_map(str::lines).filter_map(|it| it.trim().strip_prefix("conjunct "));
+        let commands =
+            blocks.flat_map(str::lines).filter_map(|it| it.trim().strip_prefix("conjunct "));
         for command in commands.filter(|it| !it.contains("DISTANCE")) {
-            let quoted = |(at, part): (usize, &str)| if at % 2 == 1 { part.replace(' ', "~") } else { part.into() };
+            let quoted = |(at, part): (usize, &str)| {
+                if at % 2 == 1 { part.replace(' ', "~") } else { part.into() }
+            };
             let command: String = command.split('\'').enumerate().map(quoted).collect();
             let is_shipped = command.contains("config/data/") && !command.contains("://");
             scratch.run(&format!("{command} {}", if is_shipped { "" } else { "--help" })).ok();
