@@ -24,6 +24,8 @@ pub struct Documents {
     /// Where the record being scanned starts.
     start: Option<usize>,
     is_overlong: bool,
+    /// Whether a line has ended between the records of the list.
+    has_lines: bool,
     /// Whether the last thing scanned belongs to no object.
     is_astray: bool,
     /// Whether it is known not to be NDJSON, which is better read by lines: a broken line then
@@ -71,9 +73,10 @@ impl Framer for Documents {
                 .insert(Text::new(Some(Format::Ndjson)))
                 .push(std::mem::take(&mut self.pending), intake)?;
         }
+        let is_too_deep = self.is_too_deep();
         match &mut self.lines {
             Some(lines) => lines.end(end, intake),
-            None if self.depth > DEEPEST_RECORD => self.reject(TOO_DEEP, intake),
+            None if is_too_deep => self.reject(TOO_DEEP, intake),
             None if self.depth > 0 => fail!(
                 "the JSON is cut short, or has a stray quote or bracket, after record {}",
                 self.records
@@ -105,10 +108,12 @@ impl Documents {
             }
             let is_between_records = self.start.is_none() && self.depth == self.list.unwrap_or(0);
             match byte {
-                // An indented record never starts a line with a brace at this depth.
-                b'\n' if self.depth > DEEPEST_RECORD && self.is_settled => {
-                    match self.pending.get(self.at + 1) {
-                        Some(b'{') if self.records == 0 => {
+                // A brace at this depth would be indented further, so this one starts a record.
+                b'\n' if self.is_too_deep() && self.is_settled => {
+                    let mut line = self.pending[self.at + 1..].iter().take(DEEPEST_RECORD);
+                    match line.find(|it| !b" \t".contains(it)) {
+                        // The first bracket was then the record's own, and opened no list.
+                        Some(b'{') if self.records == 0 && !self.has_lines => {
                             self.reject(TOO_DEEP, intake)?;
                             self.pending.drain(..self.at);
                             return Ok(Halt::IsLines);
@@ -117,8 +122,8 @@ impl Documents {
                             self.depth = self.list.unwrap_or(0);
                             self.finish_record(self.at, intake)?;
                         }
-                        Some(_) => {}
-                        None => break,
+                        None if self.pending.len() - self.at <= DEEPEST_RECORD => break,
+                        _ => {}
                     }
                 }
                 b'\n' if !self.is_settled && (self.start.is_some() || self.records > 0) => {
@@ -154,7 +159,8 @@ impl Documents {
                     self.finish_record(self.at, intake)?;
                 }
                 _ if !is_between_records => self.is_in_string = byte == b'"',
-                b',' | b'\n' | SEPARATOR => self.is_astray = false,
+                b'\n' => (self.is_astray, self.has_lines) = (false, self.list.is_some()),
+                b',' | SEPARATOR => self.is_astray = false,
                 b' ' | b'\t' | b'\r' | 0xef | 0xbb | 0xbf => {}
                 _ if !self.is_settled => return Ok(Halt::IsLines),
                 _ => {
@@ -167,6 +173,10 @@ impl Documents {
             self.at += 1;
         }
         Ok(Halt::NeedsMore)
+    }
+
+    fn is_too_deep(&self) -> bool {
+        self.depth > self.list.unwrap_or(0) + DEEPEST_RECORD
     }
 
     /// Whether the list that starts here holds a collection's features, if that can be told yet.

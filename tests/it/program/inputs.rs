@@ -150,7 +150,7 @@ fn a_bad_record_is_rejected_with_its_line_and_harms_no_other() {
     let objects: [(&[u8], &str); 5] = [
         (b"{\"x\":1,\"y\":", "not a JSON object"),
         (b"[1,2]", "not a JSON object"),
-        (deep.as_bytes(), "not a JSON object"),
+        (deep.as_bytes(), "nested over 128 deep"),
         (b"{\"x\":true,\"y\":1}", "not a number"),
         (b"{\"xmin\":2,\"ymin\":0,\"xmax\":1,\"ymax\":1}", "greater than"),
     ];
