@@ -55,8 +55,8 @@ pub struct Feed<'a> {
     /// What stops the run once the records before it have been joined.
     pub halt: Outcome,
     partitions: BTreeMap<i32, Partition>,
-    /// Whether a partition's records have come, and their offset has not.
-    is_between_offsets: bool,
+    /// Whether an offset is yet to come: that of a partition's last records, or another's first.
+    pub is_between_offsets: bool,
     /// How many of a file's rows an earlier run has complained of.
     rows_seen_before: u64,
 }
@@ -92,6 +92,10 @@ impl<'a> Feed<'a> {
         } else {
             self.rows_seen_before = tally.read(None);
         }
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.partitions.len()
     }
 
     /// The least of its partitions' clocks, if it has any, not counting those that are idle.
@@ -134,8 +138,8 @@ impl<'a> Feed<'a> {
             }
             Delivery::Reached(Origin::Partition(number), offset) => {
                 let new = Partition { offset, latest: [Time::MIN; 2], heard: Instant::now() };
+                self.is_between_offsets = !self.partitions.contains_key(&number);
                 self.partitions.entry(number).or_insert(new).offset = offset;
-                self.is_between_offsets = false;
             }
             Delivery::Reached(..) => {}
             // A live feed that only keeps time is of use, though it never has a position.

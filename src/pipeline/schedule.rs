@@ -48,9 +48,15 @@ fn in_time_order(
     mut read_ahead: [std::vec::IntoIter<Chunk>; 2],
 ) -> Outcome {
     let mut sorter = Sorter::new(driver.memory.limit / SHARE_FOR_FILES);
-    for &input in files {
-        while let Some(chunk) = next_chunk(driver, input, &mut read_ahead)? {
-            sorter.add(input, chunk, driver.space())?;
+    // They are read in the same order as for tiles, as that is the order of `--rejects`.
+    let (mut open, mut rows) = (files.to_vec(), [0; 2]);
+    while let Some(&input) = open.iter().min_by_key(|&&input| rows[input]) {
+        match next_chunk(driver, input, &mut read_ahead)? {
+            Some(chunk) => {
+                rows[input] += chunk.rows.len();
+                sorter.add(input, chunk, driver.space())?;
+            }
+            None => open.retain(|&it| it != input),
         }
     }
     if driver.is_done() {
@@ -166,7 +172,9 @@ fn as_they_come(
     backlog: &mut Backlog,
 ) -> Outcome {
     let mut last_heard = [Instant::now(); 2];
-    while live.iter().any(|&input| !driver.has_ended(input)) && !driver.is_done() {
+    while live.iter().any(|&input| !driver.has_ended(input))
+        && (!driver.is_done() || driver.unsettled_input().is_some())
+    {
         let mut now = None;
         if let Some(input) = driver.wait_for_any(live, HEARTBEAT) {
             if let Some(chunk) = driver.receive(input)? {

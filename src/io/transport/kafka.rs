@@ -155,7 +155,9 @@ impl Topic {
             self.partitions.insert(partition);
             self.ready.push_back((sender(partition), Packet::Reached(start)));
         }
-        if new.count() > 0 {
+        // The last is said twice, which tells that there are no more.
+        if let Some((last, Packet::Reached(start))) = self.ready.back() {
+            self.ready.push_back((last.clone(), Packet::Reached(*start)));
             self.consumer
                 .incremental_assign(&new)
                 .map_err(|error| Failure::Run(error.to_string()))?;
@@ -181,7 +183,14 @@ impl Topic {
     fn start_of(&self, partition: i32) -> KafkaResult<Option<i64>> {
         let ends = || self.consumer.fetch_watermarks(&self.topic, partition, PATIENCE);
         if let Some(&Some(offset)) = self.resumed.get(&partition) {
-            let (Context { name, notify, .. }, (first, _)) = (&**self.consumer.context(), ends()?);
+            let (Context { name, notify, .. }, (first, end)) =
+                (&**self.consumer.context(), ends()?);
+            if end < offset {
+                notify(Notice::Warning(format!(
+                    "{name}: partition {partition} ends before the checkpoint's offset, so it is read from its start"
+                )));
+                return Ok(Some(first));
+            }
             if first > offset {
                 notify(Notice::Warning(format!(
                     "{name}: partition {partition} has dropped up to {} messages since the checkpoint",

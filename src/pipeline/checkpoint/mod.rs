@@ -41,6 +41,17 @@ pub struct Resumption {
     pub operators: BufReader<File>,
 }
 
+/// What must be saved as soon as it changes, as a later run could not work it out again.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Milestones {
+    /// Whether any old output has been replaced by results that cannot be had again.
+    pub has_begun: bool,
+    /// Whether the columns of those are settled.
+    pub has_columns: bool,
+    /// How many have a first offset. A group's offsets move on, and so does the end.
+    pub partitions: usize,
+}
+
 pub struct Checkpoints {
     folder: PathBuf,
     _lock: File,
@@ -50,7 +61,7 @@ pub struct Checkpoints {
     last: (Instant, Duration),
     /// What the driver had done by then.
     steps: u64,
-    milestones: [bool; 2],
+    milestones: Milestones,
     /// Of the files that are read. They are worked out once, when first needed.
     checksums: Option<Vec<u32>>,
     /// The thread that waits for the disk, and then puts the draft in place.
@@ -78,7 +89,7 @@ impl Checkpoints {
             every: job.running().checkpoint_every,
             last: (Instant::now(), Duration::ZERO),
             steps: 0,
-            milestones: [false; 2],
+            milestones: Milestones::default(),
             checksums: None,
             syncing: None,
         };
@@ -135,7 +146,7 @@ impl Checkpoints {
         self.is_new
     }
 
-    pub fn knows(&self, milestones: [bool; 2]) -> bool {
+    pub fn knows(&self, milestones: Milestones) -> bool {
         self.milestones == milestones
     }
 
@@ -147,7 +158,7 @@ impl Checkpoints {
     }
 
     /// Remembers what the last save covers.
-    pub fn note(&mut self, steps: u64, milestones: [bool; 2]) {
+    pub fn note(&mut self, steps: u64, milestones: Milestones) {
         (self.steps, self.milestones) = (steps, milestones);
     }
 

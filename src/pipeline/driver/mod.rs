@@ -104,6 +104,11 @@ impl<'a> Driver<'a> {
 
     /// One of these inputs that has a delivery, unless the time runs out or the run is stopped.
     pub fn wait_for_any(&self, inputs: &[usize], timeout: Duration) -> Option<usize> {
+        if let Some(input) = self.unsettled_input() {
+            let mut select = Select::new();
+            select.recv(&self.feeds[input].deliveries);
+            return select.ready_timeout(timeout).ok().map(|_| input);
+        }
         let is_heard =
             |input: &usize| !self.has_ended(*input) && self.memory.waiting() != Some(*input);
         let (mut heard, mut select) = (inputs.iter().copied().filter(is_heard), Select::new());
@@ -379,7 +384,9 @@ impl<'a> Driver<'a> {
             self.warnings.review(self.context, &self.stats(), true);
         }
         let saved = if is_cut_short && !has_failed { self.save() } else { Ok(()) };
-        self.outlet.finish(self.engine.as_ref().map(|(space, _)| *space), has_failed);
+        // The next run will write any header, once it knows the columns.
+        let goes_on = is_cut_short && self.checkpoints.is_some() && !self.job().only_counts();
+        self.outlet.finish(self.engine.as_ref().map(|(space, _)| *space), has_failed || goes_on);
         let is_complete =
             !has_failed && (!self.context.stop.is_requested() || self.outlet.is_full());
         saved.and(self.close_checkpoints(is_complete))

@@ -6,7 +6,7 @@ use super::Driver;
 use crate::failure::{Notice, Outcome};
 use crate::io::fields::time::iso;
 use crate::io::table::Table;
-use crate::pipeline::checkpoint::{Checkpoints, Progress, Resumption};
+use crate::pipeline::checkpoint::{Checkpoints, Milestones, Progress, Resumption};
 use crate::pipeline::engine;
 use crate::pipeline::feed::Feed;
 use crate::record::Time;
@@ -46,9 +46,14 @@ impl Driver<'_> {
         (self.replayed_rows, self.health.read_before) = (progress.file_rows, self.stats().read());
 
         let (when, held) = (iso(saved_at), self.stats().operators.held());
+        let records = if held == 1 { "record" } else { "records" };
         notify(Notice::Remark(format!(
-            "resuming from {folder}, as it was at {when}, with {held} records held"
+            "resuming from {folder}, as it was at {when}, with {held} {records} held"
         )));
+        for feed in self.feeds.iter().filter(|it| it.has_ended && !it.input.wanted.is_reference) {
+            let source = &feed.input.source;
+            notify(Notice::Warning(format!("{source} had ended by then, so it is not read again")));
+        }
         if !self.job().is_replayable() {
             let gap = Duration::from_nanos(saved_at.apart_from(SystemTime::now().into()).0);
             self.health.gap = Some(gap);
@@ -66,9 +71,18 @@ impl Driver<'_> {
 
     pub(super) fn save_if_due(&mut self) -> Outcome {
         let Some(checkpoints) = &self.checkpoints else { return Ok(()) };
-        // What a feed's results are added to must be known before there are many of them.
-        let is_pressing = !self.job().is_replayable() && !checkpoints.knows(self.milestones());
-        if is_pressing || checkpoints.is_due(self.steps()) { self.save() } else { Ok(()) }
+        if !checkpoints.knows(self.milestones()) {
+            // No result may be written until this one is in its place.
+            self.save()?;
+            return self.checkpoints.as_mut().map_or(Ok(()), Checkpoints::settle);
+        }
+        if checkpoints.is_due(self.steps()) { self.save() } else { Ok(()) }
+    }
+
+    /// An input to read a little further after a signal, so that the run can be saved.
+    pub fn unsettled_input(&self) -> Option<usize> {
+        let may_save = self.checkpoints.is_some() && self.is_done() && !self.outlet.must_stop();
+        self.feeds.iter().position(|feed| may_save && feed.is_between_offsets)
     }
 
     /// A number that rises whenever there is something new to save.
@@ -77,9 +91,13 @@ impl Driver<'_> {
         read + self.file_rows + self.outlet.results()
     }
 
-    /// Whether any old output has been replaced, and whether the columns are settled.
-    fn milestones(&self) -> [bool; 2] {
-        [self.feeds.iter().any(|feed| feed.schema.is_some()), self.outlet.columns().is_some()]
+    fn milestones(&self) -> Milestones {
+        let is_added_to = !self.job().is_replayable();
+        Milestones {
+            has_begun: is_added_to && self.feeds.iter().any(|feed| feed.schema.is_some()),
+            has_columns: is_added_to && self.outlet.columns().is_some(),
+            partitions: self.feeds.iter().map(Feed::partitions).sum(),
+        }
     }
 
     /// Saves, unless the run is at no point that it could go on from.
