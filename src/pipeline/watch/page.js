@@ -103,10 +103,10 @@ function drawMap() {
     ["matcher", "the matcher's points", view.records[2].length],
     ["pair", "pairs", view.pairs.length],
     ["match", "constellations", view.matches.length],
-    ["region", "common region (dashed)", region.length],
+    ["region", "common region", region.length],
   ];
-  const key = ([kind, words]) => make("span", { class: kind }, `● ${words}`);
-  byId("legend").replaceChildren(...keys.filter((it) => it[2]).map(key), "Scroll to zoom, drag to move, double-click to fit.");
+  const key = ([kind, words]) => make("span", { class: kind }, `${kind === "region" ? "╌" : "●"} ${words}`);
+  byId("legend").replaceChildren(...keys.filter((it) => it[2]).map(key));
   byId("caption").textContent = `A sample of the records ${view.finished ? "read" : "held"}, by ${view.axes[0]} and ${view.axes[1]}`;
 }
 
@@ -139,8 +139,10 @@ function drawFigures(before) {
   const rate = (from, to, column) => (to[0] > from[0] ? (to[column] - from[column]) / (to[0] - from[0]) : 0);
   const chart = (...paths) => make("svg", { viewBox: "0 0 100 30", preserveAspectRatio: "none" }, ...paths);
   const history = (kind, column) => {
-    const rates = moments.slice(1).map((moment, at) => rate(moments[at], moment, column));
-    const places = rates.map((it, at) => [(100 * moments[at + 1][0]) / now[0], 29 - (27 * it) / Math.max(...rates, 1)]);
+    // The latest moment may follow the one before too closely to give a rate.
+    const steps = moments.filter((moment, at) => at === 0 || moment[0] - moments[at - 1][0] > 0.05);
+    const rates = steps.slice(1).map((moment, at) => rate(steps[at], moment, column));
+    const places = rates.map((it, at) => [(100 * steps[at + 1][0]) / now[0], 29 - (27 * it) / Math.max(...rates, 1)]);
     const path = stroke(kind, places.length > 1 ? line(places) : "", 1.5);
     path.setAttribute("vector-effect", "non-scaling-stroke");
     return chart(path);
@@ -158,13 +160,15 @@ function drawFigures(before) {
   byId("tiles").replaceChildren(
     tile("Records a second", whole(rate(since, now, 1)), `${whole(now[1])} in all`, history("left", 1)),
     tile(view.joins ? "Pairs a second" : "Matches a second", whole(rate(since, now, 2)),
-      `${whole(now[2])} in all${view.joins && view.seeks ? `, and ${whole(stats.matches)} matches` : ""}`, history("pair", 2)),
+      `${whole(now[2])} in all${view.joins && view.seeks ? `, and ${whole(stats.matches)} ${stats.matches === 1 ? "match" : "matches"}` : ""}`, history("pair", 2)),
     tile("Records held", whole(view.held), `${bytes(held)} of ${bytes(limit)}`, chart(bar("scale", 0, 1, 0.12), bar("right", 0, held / limit))),
     stats.recall_estimate === null
       ? tile("Recall", "–", "no estimate")
-      : tile("Recall", percent(stats.recall_estimate), `${percent(least)} to ${percent(most)}`,
+      : tile("Recall", percent(stats.recall_estimate), least < most ? `${percent(least)} to ${percent(most)}` : "of the pairs",
         chart(bar("scale", 0, 1, 0.12), bar("pair", 0, most, 0.35), bar("pair", 0, stats.recall_estimate))),
-    tile("Latency, median", duration(stats.latency_us.p50 / 1e6), `99% within ${duration(stats.latency_us.p99 / 1e6)}`),
+    stats.latency_us.max === 0
+      ? tile("Latency, median", "–", "no results")
+      : tile("Latency, median", duration(stats.latency_us.p50 / 1e6), `99% within ${duration(stats.latency_us.p99 / 1e6)}`),
   );
   const row = (name, cell, values) => make("tr", {}, make("th", {}, name), ...values.map((it) => make(cell, {}, it)));
   const input = ([label, origin]) => row(`${label}: ${origin}`, "td", FATES.map((fate) => whole(stats[label][fate])));
