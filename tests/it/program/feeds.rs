@@ -291,13 +291,13 @@ fn an_mqtt_subscription_logs_in_and_outlives_its_broker() {
 }
 
 #[cfg(feature = "kafka")]
-mod kafka {
+pub mod kafka {
     use rdkafka::mocking::MockCluster;
     use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
     use super::*;
 
-    fn produce(brokers: &str, topic: &str, messages: impl IntoIterator<Item = (i32, Vec<u8>)>) {
+    pub fn produce(brokers: &str, topic: &str, messages: impl IntoIterator<Item = (i32, Vec<u8>)>) {
         let producer: BaseProducer =
             rdkafka::ClientConfig::new().set("bootstrap.servers", brokers).create().unwrap();
         for (partition, message) in messages {

@@ -1,22 +1,25 @@
 //! The program as a process, on real files, pipes and loopback sockets.
 
+mod checkpoints;
 mod feeds;
 mod formats;
 mod inputs;
 mod jobs;
+mod limits;
 mod live;
 mod outputs;
 mod properties;
 mod questions;
 mod real_data;
 mod usage;
+mod watching;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -31,6 +34,16 @@ pub fn fixture(name: &str) -> Vec<u8> {
 /// Says that a test is skipped. It writes directly, as the harness hides what a passing test prints.
 pub fn skip(reason: &str) {
     _ = writeln!(std::io::stderr(), "skipped, as {reason}");
+}
+
+/// Waits for something that the program does not announce.
+#[track_caller]
+pub fn eventually(mut is_so: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_so() {
+        assert!(started.elapsed() < PATIENCE, "it never happens");
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 /// A folder to run the program in.
@@ -138,6 +151,18 @@ impl Running {
         address
     }
 
+    /// The server of `--serve :0`, once it has something to show. It is announced after listeners.
+    pub fn server(&self) -> Server {
+        let server = Server(self.await_message("serving on http://"));
+        assert!(server.0.starts_with("127.0.0.1:"), "{}", server.0);
+        eventually(|| server.get("/healthz").0 == 200);
+        server
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     #[cfg(unix)]
     pub fn terminate(&self) {
         let kill = format!("kill -TERM {}", self.child.id());
@@ -169,6 +194,36 @@ pub fn connect(address: &str, text: &str) -> TcpStream {
     socket.set_nodelay(true).unwrap();
     socket.write_all(text.as_bytes()).unwrap();
     socket
+}
+
+/// The address that `--serve` is at.
+pub struct Server(pub String);
+
+impl Server {
+    /// The status, and the rest of the response.
+    pub fn ask(&self, request: &str, host: &str) -> (u16, String) {
+        let (request, mut response) =
+            (format!("{request} HTTP/1.1\r\nHost: {host}\r\n\r\n"), String::new());
+        connect(&self.0, &request).read_to_string(&mut response).unwrap();
+        (response["HTTP/1.1 ".len()..][..3].parse().unwrap(), response)
+    }
+
+    pub fn get(&self, path: &str) -> (u16, String) {
+        self.ask(&format!("GET {path}"), &self.0)
+    }
+
+    /// `name` has no prefix, and has any labels.
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        let (name, metrics) = (format!("conjunct_{name} "), self.get("/metrics").1);
+        metrics.lines().find_map(|line| Some(line.strip_prefix(&name)?.parse().unwrap()))
+    }
+
+    /// Waits until so many records of an input have been joined.
+    #[track_caller]
+    pub fn await_read(&self, input: &str, records: usize) {
+        let name = format!(r#"read_total{{input="{input}"}}"#);
+        eventually(|| self.metric(&name) == Some(records as f64));
+    }
 }
 
 #[derive(Debug)]
