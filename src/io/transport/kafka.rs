@@ -17,6 +17,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// How often the topic is checked for new partitions.
 const SURVEY_EVERY: Duration = Duration::from_secs(60);
 
+/// Partitions, each with its first offset.
+type Starts = Vec<(i32, Option<i64>)>;
+
 struct Context {
     name: String,
     notify: Notify,
@@ -166,8 +169,8 @@ impl Topic {
         Ok(())
     }
 
-    /// Each with its first offset. The inner error is one that waiting may mend.
-    fn new_partitions(&self) -> Outcome<KafkaResult<Vec<(i32, Option<i64>)>>> {
+    /// The inner error is one that waiting may mend.
+    fn new_partitions(&self) -> Outcome<KafkaResult<Starts>> {
         let metadata = self.consumer.fetch_metadata(Some(&self.topic), PATIENCE);
         let topics = metadata.iter().flat_map(|metadata| metadata.topics());
         topics.filter_map(|topic| topic.error()).try_for_each(|code| self.judge(code.into()))?;

@@ -27,9 +27,11 @@ const LONGEST_CONNECTION: Duration = Duration::from_secs(5);
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
+type Posted = (Instant, Arc<View>);
+
 #[derive(Clone)]
 pub struct Board {
-    latest: Arc<Mutex<Option<(Instant, Arc<View>)>>>,
+    latest: Arc<Mutex<Option<Posted>>>,
     latencies: Latencies,
     is_private: bool,
 }
