@@ -17,6 +17,9 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// How often the topic is checked for new partitions.
 const SURVEY_EVERY: Duration = Duration::from_secs(60);
 
+/// Partitions, each with its first offset.
+type Starts = Vec<(i32, Option<i64>)>;
+
 struct Context {
     name: String,
     notify: Notify,
@@ -155,7 +158,9 @@ impl Topic {
             self.partitions.insert(partition);
             self.ready.push_back((sender(partition), Packet::Reached(start)));
         }
-        if new.count() > 0 {
+        // The last is said twice, which tells that there are no more.
+        if let Some((last, Packet::Reached(start))) = self.ready.back() {
+            self.ready.push_back((last.clone(), Packet::Reached(*start)));
             self.consumer
                 .incremental_assign(&new)
                 .map_err(|error| Failure::Run(error.to_string()))?;
@@ -164,8 +169,8 @@ impl Topic {
         Ok(())
     }
 
-    /// Each with its first offset. The inner error is one that waiting may mend.
-    fn new_partitions(&self) -> Outcome<KafkaResult<Vec<(i32, Option<i64>)>>> {
+    /// The inner error is one that waiting may mend.
+    fn new_partitions(&self) -> Outcome<KafkaResult<Starts>> {
         let metadata = self.consumer.fetch_metadata(Some(&self.topic), PATIENCE);
         let topics = metadata.iter().flat_map(|metadata| metadata.topics());
         topics.filter_map(|topic| topic.error()).try_for_each(|code| self.judge(code.into()))?;
@@ -181,7 +186,14 @@ impl Topic {
     fn start_of(&self, partition: i32) -> KafkaResult<Option<i64>> {
         let ends = || self.consumer.fetch_watermarks(&self.topic, partition, PATIENCE);
         if let Some(&Some(offset)) = self.resumed.get(&partition) {
-            let (Context { name, notify, .. }, (first, _)) = (&**self.consumer.context(), ends()?);
+            let (Context { name, notify, .. }, (first, end)) =
+                (&**self.consumer.context(), ends()?);
+            if end < offset {
+                notify(Notice::Warning(format!(
+                    "{name}: partition {partition} ends before the checkpoint's offset, so it is read from its start"
+                )));
+                return Ok(Some(first));
+            }
             if first > offset {
                 notify(Notice::Warning(format!(
                     "{name}: partition {partition} has dropped up to {} messages since the checkpoint",
