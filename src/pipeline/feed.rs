@@ -98,12 +98,12 @@ impl<'a> Feed<'a> {
         self.partitions.len()
     }
 
-    /// The least of its partitions' clocks, if it has any, not counting those that are idle.
+    /// The least of its partitions' clocks, not counting those that are idle. A lone one needs none,
+    /// and without it the order of the results does not depend on where its chunks end.
     pub fn ceiling(&self, idle: Option<Duration>) -> Option<Time> {
         let heard =
             self.partitions.values().filter(|it| idle.is_none_or(|idle| it.heard.elapsed() < idle));
-        (!self.partitions.is_empty())
-            .then(|| heard.map(|it| it.latest[0]).min().unwrap_or(Time::MAX))
+        (self.partitions.len() > 1).then(|| heard.map(|it| it.latest[0]).min().unwrap_or(Time::MAX))
     }
 
     /// The fields that flags name and no record has had. A header is checked as it comes.
