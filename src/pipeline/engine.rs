@@ -26,6 +26,9 @@ const BATCH: usize = 256;
 /// The same, on several threads.
 pub const LARGE_BATCH: usize = 8192;
 
+/// A sample of plain records fits in this. No flag could shrink it, so it is not held against the limit.
+const GAUGE_ALLOWANCE: usize = 24 << 20;
+
 /// A row whose turn has come.
 #[derive(Clone, Copy)]
 pub struct Arrival<'a> {
@@ -225,7 +228,8 @@ impl<S: Named> Engine for Operators<'_, S> {
             recall: joiner.and_then(Joiner::recall),
             region_is_empty: joiner.is_some_and(Joiner::prunes_everything),
             bytes: self.asker.as_ref().map_or(0, Asker::bytes)
-                + self.finder.as_ref().map_or(0, Finder::bytes),
+                + self.finder.as_ref().map_or(0, Finder::bytes)
+                - joiner.map_or(0, Joiner::gauge_bytes).min(GAUGE_ALLOWANCE),
         }
     }
 

@@ -180,7 +180,7 @@ fn as_they_come(
             if let Some(chunk) = driver.receive(input)? {
                 push_live(driver, input, &chunk, backlog, &mut last_heard)?;
                 now = Some(chunk.read_at);
-            } else if driver.has_ended(input) {
+            } else if driver.has_ended(input) && !driver.was_interrupted(input) {
                 driver.end(input);
             }
         }

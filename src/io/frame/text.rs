@@ -7,8 +7,8 @@ use super::lines::Lines;
 use super::{End, Format, Framer, Intake, ecsv};
 use crate::failure::Outcome;
 use crate::io::fields::preset::{Preset, SBS_COLUMNS};
-use crate::io::format::Records;
 use crate::io::format::rows::Splitter;
+use crate::io::format::{LONGEST_RECORD, Records, TOO_LONG, lines};
 use crate::io::table::{Column, Dialect, Header, Table};
 
 pub struct Text {
@@ -50,6 +50,13 @@ impl Text {
     }
 
     fn cut(&mut self, is_all: bool, intake: &mut Intake) -> Outcome {
+        // Such a line is no title, and says nothing of the format.
+        let first_len = |it: &Lines| lines(it.whole(), it.newline()).next().map_or(0, <[u8]>::len);
+        while self.kind.is_none() && first_len(&self.lines) > LONGEST_RECORD {
+            let first = first_len(&self.lines);
+            let (text, place) = self.lines.take((first + 1).min(self.lines.whole().len()));
+            intake.reject(TOO_LONG.into(), place, &text)?;
+        }
         if self.kind.is_none() {
             self.kind = self.open(is_all, intake)?;
         }

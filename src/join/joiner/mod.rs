@@ -239,7 +239,11 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
 
     /// The memory that the window takes, not counting what payloads point to.
     pub fn bytes(&self) -> usize {
-        self.window.bytes() + self.gauge.as_ref().map_or(0, |gauge| gauge.bytes())
+        self.window.bytes() + self.gauge_bytes()
+    }
+
+    pub(crate) fn gauge_bytes(&self) -> usize {
+        self.gauge.as_ref().map_or(0, |gauge| gauge.bytes())
     }
 }
 

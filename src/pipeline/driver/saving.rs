@@ -11,6 +11,9 @@ use crate::pipeline::engine;
 use crate::pipeline::feed::Feed;
 use crate::record::Time;
 
+/// A signal to a whole pipeline is noticed within this time of its effects.
+const SIGNAL_DELAY: Duration = Duration::from_millis(100);
+
 impl Driver<'_> {
     /// Goes on from the folder's checkpoint. With none there, it claims the folder for this job.
     pub fn keep(&mut self, checkpoints: Checkpoints, resumption: Option<Resumption>) -> Outcome {
@@ -83,6 +86,15 @@ impl Driver<'_> {
     pub fn unsettled_input(&self) -> Option<usize> {
         let may_save = self.checkpoints.is_some() && self.is_done() && !self.outlet.must_stop();
         self.feeds.iter().position(|feed| may_save && feed.is_between_offsets)
+    }
+
+    /// Ctrl-C ends a pipe's writer too. Such an end is taken back, so that the window is saved.
+    pub fn was_interrupted(&mut self, input: usize) -> bool {
+        if self.checkpoints.is_some() {
+            self.wait_for_any(&[], SIGNAL_DELAY);
+            self.feeds[input].has_ended = !self.context.stop.is_requested();
+        }
+        !self.feeds[input].has_ended
     }
 
     /// A number that rises whenever there is something new to save.

@@ -137,6 +137,7 @@ fn an_overlong_record_is_rejected_and_the_next_is_joined() {
     rejects_one(&format!("id,x,y\n{filler},0,0\nb,0,0\n"), cause, &["b"]);
     rejects_one(&format!("id,x,y\na,0,0\n\"{filler}\",0,0\nb,0,0\n"), cause, &["a", "b"]);
     rejects_one(&format!("{filler}\n{b}\n"), cause, &["b"]);
+    rejects_one(&format!("{filler}\nid,x,y\nb,0,0\n"), cause, &["b"]);
 }
 
 #[test]
