@@ -105,6 +105,11 @@ impl<S: Space, P: Payloads> Log<S, P> {
         &mut self.slots[seq]
     }
 
+    #[inline]
+    pub fn extra_mut(&mut self, seq: u64) -> Option<&mut Extra<S>> {
+        self.slots.extra_mut(seq)
+    }
+
     /// The slot, if its record is held.
     #[inline]
     pub fn held(&self, seq: u64) -> Option<&Slot<S>> {

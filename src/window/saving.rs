@@ -119,6 +119,7 @@ fn restore<S: Space, P: Savable>(
         tickets.push(ticket);
     }
     store.log.set_tickets(tickets, next_ticket);
+    store.note_keys(0);
     store.rebuild_newest();
     Ok(())
 }

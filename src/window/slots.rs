@@ -128,6 +128,12 @@ impl<S: Space> Slots<S> {
     }
 
     #[inline]
+    pub fn extra_mut(&mut self, seq: u64) -> Option<&mut Extra<S>> {
+        let at = seq.wrapping_sub(self.start()) as usize;
+        self.extras.as_mut()?.get_mut(at)
+    }
+
+    #[inline]
     pub fn key(&self, seq: u64) -> Option<&Key> {
         self.extra(seq)?.details.key.as_ref()
     }

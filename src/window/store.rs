@@ -5,10 +5,10 @@ use foldhash::HashMap;
 use super::expiry::Expiry;
 use super::log::Log;
 use super::slots::{Extra, Slots};
-use super::{Keys, Limits, Payloads};
+use super::{Keys, Limits, Payloads, prefetch};
 use crate::index::Index;
 use crate::record::Time;
-use crate::sighting::{Detailed, Details, Key};
+use crate::sighting::{Detailed, Key};
 use crate::space::{Space, Vector};
 
 /// Stale entries that any structure may hold, however few records are live.
@@ -41,28 +41,51 @@ impl<S: Space, P: Payloads> Store<S, P> {
 
     #[inline(always)]
     pub fn stage(&mut self, Detailed { record, details }: Detailed<S, P::Input<'_>>, stamp: u64) {
-        let extra = details.map(|details| self.extra(&record.shape.0, details));
+        let extra = details.map(|details| Extra::new(&record.shape.0, details));
         self.log.stage(record, extra, stamp);
+    }
+
+    /// Looks up the keys of the records from `first` on, which the index has yet to see. Doing so
+    /// for many at once lets their waits for memory overlap.
+    #[inline]
+    pub fn note_keys(&mut self, first: u64) {
+        match self.keys {
+            Keys::Apart(distance) if self.log.slots().has_extras() => {
+                self.note_stays(first, distance)
+            }
+            Keys::Latest => self.prefetch_superseded(first),
+            Keys::Apart(_) | Keys::Nothing => {}
+        }
+    }
+
+    #[inline(never)]
+    fn prefetch_superseded(&self, first: u64) {
+        let (slots, tail) = (self.log.slots(), self.log.tail());
+        let held = (first..slots.end()).filter_map(|seq| self.newest.get(slots.key(seq)?));
+        held.filter(|&&seq| seq >= tail).for_each(|&seq| prefetch(&slots[seq].time));
     }
 
     /// A moored ship's reports never pair with each other, yet each would find all the rest. So
     /// while a key stays at about one place, its records are twins, which one look dismisses.
     #[inline(never)]
-    fn extra(&mut self, form: &S::Form, details: Details) -> Extra<S> {
-        let mut extra = Extra::new(form, details);
-        let (Keys::Apart(distance), Some(key)) = (self.keys, &extra.details.key) else {
-            return extra;
-        };
-        let last = self.note_newest(key.clone(), self.log.end());
-        if let Some(last) = last.and_then(|seq| self.log.slots().extra(seq)) {
-            let both = last.cover.enclosing(&extra.cover);
-            let spread = both.min.chord_squared(&both.max).sqrt();
+    fn note_stays(&mut self, first: u64, distance: f64) {
+        let mut successions = Vec::with_capacity((self.log.end() - first) as usize);
+        for seq in first..self.log.end() {
+            let key = self.log.slots().key(seq).cloned();
+            let Some(last) = key.and_then(|key| self.note_newest(key, seq)) else { continue };
+            self.log.slots().extra(last).inspect(|last| prefetch(&last.cover));
+            successions.push((last, seq));
+        }
+        for (last, seq) in successions {
+            let Some(last) = self.log.slots().extra(last).map(|last| last.cover) else { continue };
+            let Some(extra) = self.log.extra_mut(seq) else { continue };
+            let both = last.enclosing(&extra.cover);
             if both.extent() <= 2.0 * (distance + extra.cover.extent()) {
-                extra.cover = if both == last.cover { both } else { both.grown(spread / 8.0) };
+                let spread = both.min.chord_squared(&both.max).sqrt();
+                extra.cover = if both == last { both } else { both.grown(spread / 8.0) };
                 extra.is_staying = true;
             }
         }
-        extra
     }
 
     /// Returns the key's newest record before this one.

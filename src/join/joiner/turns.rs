@@ -34,7 +34,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         for (partners, store) in self.partners.iter_mut().zip(&self.window.stores) {
             partners.begin(store.log.end());
         }
-        let mut staged = 0;
+        let (firsts, mut staged) = (self.window.stores.each_ref().map(|it| it.log.end()), 0);
         for (side, sighting) in batch.drain(..block) {
             let (side, mut sighted) =
                 (if self.terms.is_self { Side::Left } else { side }, sighting.into_record());
@@ -57,6 +57,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
                 staged += 1;
             }
         }
+        self.window.stores.iter_mut().zip(firsts).for_each(|(store, first)| store.note_keys(first));
         let [left, right] = &mut self.window.stores;
         partners::search_ahead(
             &mut self.partners,

@@ -10,7 +10,7 @@ mod survey;
 use std::cmp::Reverse;
 use std::io::{self, Read};
 
-use super::{Address, Payloads, Slot, Store};
+use super::{Address, Payloads, Slot, Store, prefetch};
 use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::Space;
 use density::{Arrival, NONE, UNKNOWN};
@@ -20,6 +20,7 @@ use survey::{Survey, is_one_in};
 const REVIEWS_PER_WINDOW: usize = 4;
 /// One poor newcomer in so many is kept all the same, so that a wrong rank is found out.
 const SPARED: u64 = 32;
+const LOOKAHEAD: usize = 8;
 const BIRTH_BITS: u32 = 44;
 const BIRTHS: u64 = (1 << BIRTH_BITS) - 1;
 
@@ -126,6 +127,13 @@ impl<S: Space> Adaptive<S> {
             self.review(stores);
         }
         let (_, address) = self.victims.pop()?;
+        // Victims lie all over the window.
+        if let Some((_, coming)) = self.victims.iter().nth_back(LOOKAHEAD) {
+            let log = &stores[coming.input()].log;
+            if (log.tail()..log.head()).contains(&coming.seq()) {
+                prefetch(&log.slot(coming.seq()).time);
+            }
+        }
         let kind = History::of(stores[address.input()].log.slot(address.seq())).kind;
         self.odds.waits[kind.0] -= (self.next_review - self.arrivals) as f64;
         Some(address)
