@@ -5,4 +5,5 @@ mod join;
 mod matcher;
 mod outlines;
 mod questions;
+mod restoring;
 mod stream;
