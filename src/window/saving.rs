@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Arena, Owned, Payloads, Store, Window};
+use crate::outline::Outline;
 use crate::record::{Record, Time};
 use crate::sighting::{Detailed, Details, check_radius};
 use crate::snapshot::{Bytes, Loader, Saver, damaged, ensure};
@@ -87,6 +88,15 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
     }
 }
 
+/// Whether a shape is an outline's bounds. A map that overshoots a pole by a rounding error is read
+/// with its outline as it is, and its shape ending at the pole.
+pub(crate) fn is_bounded_by<S: Space>(outline: &Outline, shape: Shape<S>) -> bool {
+    let corner = |geo::Coord { x, y }: geo::Coord| {
+        [x, if S::IS_GLOBE && y.abs() < 90.000_001 { y.clamp(-90.0, 90.0) } else { y }, 0.0]
+    };
+    Shape::from_corners(corner(outline.bounds().min()), corner(outline.bounds().max())) == Ok(shape)
+}
+
 fn save<S: Space, P: Savable>(Store { log, .. }: &Store<S, P>, out: &mut Saver) -> io::Result<()> {
     out.put(&(log.live(), log.ticket(log.head())))?;
     log.iter().try_for_each(|(seq, slot)| {
@@ -108,7 +118,7 @@ fn restore<S: Space, P: Savable>(
         ensure(stamp < STAMPS)?;
         if let Some(Details { radius, outline, .. }) = &details {
             check_radius(*radius).map_err(|_| damaged())?;
-            ensure(outline.as_ref().is_none_or(|it| Shape::try_from(it.bounds()) == Ok(shape)))?;
+            ensure(outline.as_ref().is_none_or(|it| is_bounded_by(it, shape)))?;
         }
         let record = Record { shape, time, payload: P::load(from)? };
         store.stage(Detailed { record, details }, stamp);
@@ -121,4 +131,28 @@ fn restore<S: Space, P: Savable>(
     store.log.set_tickets(tickets, next_ticket);
     store.rebuild_newest();
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::space::Earth;
+    use crate::window::Limits;
+
+    #[test]
+    fn an_outline_may_overshoot_a_pole_only_by_a_rounding_error() {
+        let is_restored = |south: f64| {
+            let ring = vec![(0.0, -80.0), (10.0, -80.0), (5.0, south)];
+            let outline = Outline::new(geo::Polygon::new(ring.into(), Vec::new()).into());
+            let record = Record::new(Earth.rect(0.0, -90.0, 10.0, -80.0).unwrap(), 0);
+            let details = Some(Details { outline, ..Details::default() });
+            let new = || Window::<Earth, Owned<u8>, 1>::new(&Limits::default(), 1).unwrap();
+            let (mut window, mut saved) = (new(), Vec::new());
+            window.stage(0, Detailed { record, details }, 0);
+            window.admit(0, 0);
+            Saver::write(&mut saved, |out| window.save(out)).unwrap();
+            new().restore(&mut Loader::open(&saved[..]).unwrap()).is_ok()
+        };
+        assert_eq!([-90.0, -90.000_000_000_1, -91.0].map(is_restored), [true, true, false]);
+    }
 }
