@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::outline::{Figure, Outline};
 use crate::record::{Flow, Nanos, Record, Side, Time};
 use crate::sighting::{Detailed, Sighting};
-use crate::space::{Measure, Shape, Space};
+use crate::space::{LARGEST_COORDINATE, Measure, Shape, Space};
+use crate::window::is_bounded_by;
 
 /// A left and a right record that meet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +47,15 @@ impl<S: Space, L, R> Pair<S, L, R> {
             outlines: None,
         };
         Self { left, right, circumstances }
+    }
+
+    /// Whether a pair that was read back is one that a join could have made.
+    pub(crate) fn is_sound(&self) -> bool {
+        let Some((outlines, limit)) = &self.circumstances.outlines else { return true };
+        let mut both = outlines.iter().zip([self.left.shape, self.right.shape]);
+        // The limit is a distance and two radii.
+        (0.0..=4.0 * LARGEST_COORDINATE).contains(limit)
+            && both.all(|(outline, shape)| outline.iter().all(|it| is_bounded_by(it, shape)))
     }
 
     fn figures(&self) -> Option<([Figure<'_, S>; 2], f64)> {

@@ -293,3 +293,40 @@ impl<S: Space, T: ToOwned + ?Sized, K: AnswerSink<S, T>> Witness<S, T> for Heari
         self.sink.late(side, number);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::sighting::Detailed;
+    use crate::space::Plane;
+
+    #[test]
+    fn a_kept_pair_whose_outline_lies_outside_its_shape_is_refused() {
+        let join = Join::new(Plane).within(1.0);
+        let nearest = Question::Nearest { side: Side::Left, keeps_unmatched: false };
+        let encounters = Question::Encounters { gap: Duration::MAX, dwell: Duration::ZERO };
+        // Only in time order does a pair open its encounter without waiting.
+        for (join, question) in
+            [(join, nearest), (join, encounters), (join.in_time_order(), encounters)]
+        {
+            let new = || join.ask_with::<Arena>(question).unwrap();
+            let triangle = geo::wkt!(POLYGON((0.0 0.0, 2.5 0.5, 1.0 2.0)));
+            let record = Detailed::outlined(triangle, &[][..]).unwrap().key("a");
+            let (mut asker, mut saved) = (new(), Vec::new());
+            let mut batch = Side::BOTH.map(|side| (side, record.clone())).into();
+            asker.push(&mut batch, &mut |_: Answer<_, &[u8]>| Flow::Continue);
+            asker.save(&mut saved).unwrap();
+            let at = saved.windows(8).rposition(|it| it == 2.5f64.to_le_bytes()).unwrap();
+            let is_restored = |x: f64| {
+                saved[at..at + 8].copy_from_slice(&x.to_le_bytes());
+                // The one page gets a checksum that fits.
+                let checksum = crc32fast::hash(&saved[20..]);
+                saved[16..20].copy_from_slice(&checksum.to_le_bytes());
+                new().restore(&saved[..]).is_ok()
+            };
+            assert_eq!([2.5, 1e300].map(is_restored), [true, false], "{question:?}");
+        }
+    }
+}

@@ -11,7 +11,7 @@ use super::answer::{Answer, Encounter};
 use crate::join::{Pair, Tag};
 use crate::record::{Nanos, Time};
 use crate::sighting::Key;
-use crate::snapshot::{Loader, Saver};
+use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::{Measure, Space};
 
 /// A time, and a number that keeps equal times in their order of arrival.
@@ -157,7 +157,9 @@ impl<S: Space> Encounters<S, [u8]> {
         self.arrivals = from.take()?;
         self.waiting = from.take_all::<(Turn, _), _>()?;
         self.open = from.take_all::<([Key; 2], _), _>()?;
-        from.take_all::<(Turn, _), _>().map(|ends| self.ends = ends)
+        self.ends = from.take_all::<(Turn, _), _>()?;
+        ensure(self.waiting.values().all(|(_, pair)| pair.is_sound()))?;
+        ensure(self.open.values().all(|open| open.closest.1.is_sound()))
     }
 }
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::join::{Pair, Tag};
 use crate::record::Side;
-use crate::snapshot::{Loader, Saver};
+use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::{Measure, Space};
 
 /// A pair with only the partner's payload, as that may be gone before the answer is final.
@@ -58,6 +58,7 @@ impl<S: Space> Nearest<S, [u8]> {
     }
 
     pub fn restore(&mut self, from: &mut Loader<impl Read>) -> io::Result<()> {
-        from.take_all::<(u64, _), _>().map(|saved| self.by_ticket = saved)
+        self.by_ticket = from.take_all::<(u64, _), _>()?;
+        ensure(self.by_ticket.values().all(|(_, pair)| pair.is_sound()))
     }
 }

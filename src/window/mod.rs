@@ -15,6 +15,7 @@ use std::time::Duration;
 use adaptive::Adaptive;
 pub(crate) use log::Log;
 pub use payloads::{Arena, Owned, Payloads};
+pub(crate) use saving::is_bounded_by;
 pub(crate) use slots::{Extra, Slot, Slots};
 use store::SLACK;
 pub(crate) use store::Store;
