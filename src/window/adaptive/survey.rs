@@ -82,10 +82,27 @@ impl<V: Vector> Survey<V> {
 
     pub fn restore(&mut self, arrivals: u64, from: &mut Loader<impl Read>) -> io::Result<()> {
         (self.sample, self.map, self.next_map, self.surprise, self.last_move) = from.take()?;
+        ensure(self.sample.iter().all(|arrival| arrival.input < 2))?;
         ensure(self.map.is_sound() && self.last_move <= arrivals)
     }
 
     pub fn bytes(&self) -> usize {
         self.sample.capacity() * size_of::<Arrival<V>>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_arrival_from_a_third_input_is_refused() {
+        let is_restored = |input| {
+            let (mut survey, mut saved) = (Survey::new(8), Vec::new());
+            survey.sample.push(Arrival { input, place: [0.0; 2], size: 0.0 });
+            Saver::write(&mut saved, |out| survey.save(out)).unwrap();
+            survey.restore(1, &mut Loader::open(&saved[..]).unwrap()).is_ok()
+        };
+        assert_eq!([1, 2].map(is_restored), [true, false]);
     }
 }
