@@ -20,6 +20,8 @@ use crate::io::zstd;
 pub const LARGEST_BLOCK: usize = 256 << 20;
 /// Nulls take no bytes, so only this bounds a list of them.
 const LONGEST_LIST: usize = 1 << 22;
+/// Nor do names take any. A block's JSON is at most so many times its size, and a record or two.
+const MOST_GROWTH: usize = 256;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Codec {
@@ -81,8 +83,13 @@ impl Data {
     pub fn to_json(&self, roles: Option<&Roles>, out: &mut Vec<u8>) -> Result<(), Flaw> {
         let unpacked = self.unpacked()?;
         let (mut rest, mut root) = (unpacked.as_deref().unwrap_or(&self.bytes), Node::default());
+        let most =
+            rest.len().saturating_mul(MOST_GROWTH).saturating_add(out.len() + LONGEST_RECORD);
         for _ in 0..self.count {
             let start = out.len();
+            if start > most {
+                return Err(format!("its records are over {MOST_GROWTH} times its size").into());
+            }
             let writer = Writer { node: &mut root, roles, limit: start + LONGEST_RECORD, out };
             take(&self.schema, &mut rest, writer).inspect_err(|_| out.truncate(start))?;
             out.push(b'\n');
@@ -298,5 +305,21 @@ impl Visitor<'_> for Key<'_> {
             self.parent.members.push(member);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn records_that_take_no_bytes_cannot_fill_memory() {
+        let field = serde_json::json!({"name": "a".repeat(1 << 16), "type": "null"});
+        let schema = serde_json::json!({"type": "record", "name": "r", "fields": [field]});
+        let schema = Arc::new(schema.to_string().parse().unwrap());
+        let (data, mut text) =
+            (Data { schema, codec: Codec::Null, bytes: vec![0], count: 1024 }, Vec::new());
+        assert!(data.to_json(None, &mut text).is_err());
+        assert!(text.len() < 2 * LONGEST_RECORD && text.ends_with(b"null}\n"));
     }
 }
