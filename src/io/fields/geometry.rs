@@ -54,7 +54,27 @@ fn geojson(text: &[u8]) -> Result<Geometry, String> {
         };
     }
     let parsed: geojson::Geometry = serde_json::from_slice(text).map_err(|it| it.to_string())?;
+    if has_short_position(&parsed) {
+        return Err("a point has two coordinates".into());
+    }
     Geometry::try_from(parsed).map_err(|error| error.to_string())
+}
+
+/// The conversion panics at a position with under two coordinates.
+fn has_short_position(geometry: &geojson::Geometry) -> bool {
+    use geojson::GeometryValue as Kind;
+    let is_short = |position: &geojson::Position| position.len() < 2;
+    match &geometry.value {
+        Kind::Point { coordinates } => is_short(coordinates),
+        Kind::MultiPoint { coordinates } | Kind::LineString { coordinates } => {
+            coordinates.iter().any(is_short)
+        }
+        Kind::MultiLineString { coordinates } | Kind::Polygon { coordinates } => {
+            coordinates.iter().flatten().any(is_short)
+        }
+        Kind::MultiPolygon { coordinates } => coordinates.iter().flatten().flatten().any(is_short),
+        Kind::GeometryCollection { geometries } => geometries.iter().any(has_short_position),
+    }
 }
 
 fn wkt(text: &[u8]) -> Result<Geometry, String> {
@@ -130,4 +150,27 @@ pub fn parse_bbox(value: Value) -> Result<Option<Figure>, String> {
 
 pub fn wkb_as_wkt(bytes: &[u8]) -> Option<String> {
     Some(wkb::parse(bytes).ok()?.wkt_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_position_with_under_two_coordinates_is_refused() {
+        for (kind, coordinates) in [
+            ("Point", "[1]"),
+            ("MultiPoint", "[[1,2],[]]"),
+            ("LineString", "[[1,2],[3]]"),
+            ("MultiLineString", "[[[1,2],[3]]]"),
+            ("Polygon", "[[[0,0],[1,0],[1],[0,0]]]"),
+            ("MultiPolygon", "[[[],[[],[]]]]"),
+        ] {
+            let alone = format!(r#"{{"type":"{kind}","coordinates":{coordinates}}}"#);
+            let nested = format!(r#"{{"type":"GeometryCollection","geometries":[{alone}]}}"#);
+            for text in [alone, nested] {
+                assert!(parse(Value::Json(text.as_bytes())).is_err(), "{text}");
+            }
+        }
+    }
 }
