@@ -53,6 +53,9 @@ mod window;
 pub mod cli;
 #[cfg(feature = "cli")]
 mod failure;
+#[cfg(all(fuzzing, feature = "cli"))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "cli")]
 mod io;
 #[cfg(feature = "cli")]

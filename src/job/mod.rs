@@ -10,7 +10,7 @@ pub mod options;
 mod output;
 mod overwriting;
 mod pattern;
-mod quantity;
+pub mod quantity;
 mod question;
 mod sided;
 

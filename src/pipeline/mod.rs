@@ -6,7 +6,7 @@
 //! threads changes nothing in the output.
 
 mod backlog;
-mod checkpoint;
+pub mod checkpoint;
 mod driver;
 mod engine;
 mod feed;
@@ -50,7 +50,7 @@ use workers::Workers;
 use writer::Writer;
 
 /// What the parts of a running job share.
-struct Context<'a> {
+pub struct Context<'a> {
     job: &'a Job,
     notify: &'a Notify,
     workers: Workers,

@@ -4,7 +4,7 @@ pub mod cell;
 mod details;
 pub mod digits;
 mod expression;
-mod geometry;
+pub mod geometry;
 mod names;
 pub mod number;
 mod position;
