@@ -149,12 +149,30 @@ pub fn parse_bbox(value: Value) -> Result<Option<Figure>, String> {
 }
 
 pub fn wkb_as_wkt(bytes: &[u8]) -> Option<String> {
-    Some(wkb::parse(bytes).ok()?.wkt_string())
+    /// The writer panics at a multipolygon's part that has no outer ring.
+    fn drop_empty_parts(geometry: &mut Geometry) {
+        match geometry {
+            Geometry::MultiPolygon(parts) => parts.0.retain(|it| !it.exterior().0.is_empty()),
+            Geometry::GeometryCollection(parts) => parts.iter_mut().for_each(drop_empty_parts),
+            _ => {}
+        }
+    }
+    let mut geometry = wkb::parse(bytes).ok()?;
+    drop_empty_parts(&mut geometry);
+    Some(geometry.wkt_string())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_empty_parts_of_a_multipolygon_are_not_written() {
+        let head = |kind: u8, count: u8| [1, kind, 0, 0, 0, count, 0, 0, 0];
+        let nested = [head(7, 1), head(6, 1), head(3, 0)].concat();
+        assert_eq!(wkb_as_wkt(&nested[9..]).unwrap(), "MULTIPOLYGON EMPTY");
+        assert_eq!(wkb_as_wkt(&nested).unwrap(), "GEOMETRYCOLLECTION(MULTIPOLYGON EMPTY)");
+    }
 
     #[test]
     fn a_position_with_under_two_coordinates_is_refused() {
