@@ -157,7 +157,9 @@ impl Search<'_> {
                     it.dialect.is_some_and(|it| it.delimiter == *delimiter)
                         && it.columns.len() == cells.len()
                 };
-                self.previous.filter(fits).cloned()
+                // This sender may end its lines otherwise than the one that sent the header.
+                let dialect = Some(Dialect { delimiter: *delimiter, newline: self.newline });
+                self.previous.filter(fits).map(|it| Header { dialect, ..it.clone() })
             };
             let is_value = |header: &Header, name| {
                 column_of(&header.columns, name).is_some_and(|column| {
@@ -193,4 +195,27 @@ impl Search<'_> {
 
 fn table(found: Option<(Header, usize, bool)>) -> Opening {
     found.map_or(Opening::Unknown, |(header, lines, _)| Opening::Table(header, lines))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::spaces::SpaceKind;
+
+    #[test]
+    fn rows_under_an_earlier_header_keep_their_own_line_end() {
+        let header = |newline| Header {
+            columns: ["x", "y"].map(Column::named).into(),
+            dialect: Some(Dialect { delimiter: b',', newline }),
+            space: SpaceKind::Plane,
+        };
+        let search = Search {
+            wanted: &Wanted::default(),
+            delimiters: DELIMITERS,
+            newline: b'\n',
+            may_be_json: false,
+            previous: Some(&header(b'\r')),
+        };
+        assert_eq!(search.search(b"1,2\n", false).ok(), Some(Opening::Table(header(b'\n'), 0)));
+    }
 }
