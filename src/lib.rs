@@ -60,6 +60,9 @@ pub mod cli;
 pub mod embed;
 #[cfg(feature = "cli")]
 mod failure;
+#[cfg(all(fuzzing, feature = "cli"))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "cli")]
 mod io;
 #[cfg(feature = "cli")]
