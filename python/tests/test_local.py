@@ -1,4 +1,5 @@
 import datetime
+import doctest
 import itertools
 import json
 import os
@@ -160,6 +161,7 @@ def test_another_thread_runs_and_ctrl_c_ends_an_endless_search():
 
 
 def test_the_examples_in_the_manual_run(monkeypatch):
+    assert doctest.testmod(conjunct) == (0, 7)
     monkeypatch.chdir(Path(__file__).parents[2])
     pages = [Path(name).read_text() for name in ("README.md", "docs/python.md")]
     examples = [it for page in pages for it in re.findall("```python\n(.*?)```", page, re.DOTALL)]

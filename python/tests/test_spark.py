@@ -61,6 +61,7 @@ def test_what_cannot_be_split_is_refused(spark, stars, options, reason):
         conjunct.spark.join(*frames, within="1arcsec", **options)
 
 
+@pytest.mark.slow
 def test_an_executor_may_die(spark, stars, tmp_path):
     def kill_one(batches):
         if not (tmp_path / "killed").exists():
@@ -76,6 +77,7 @@ def test_an_executor_may_die(spark, stars, tmp_path):
     assert rows(survived) == rows(conjunct.join(*stars, within="40arcsec"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "inputs", "options"),
     [("join", 2, {"within": "60arcsec", "span": "100s"}), ("match", 1, {**SHAPE, "span": "400s"})],
