@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from . import _core
 from ._results import ROW, as_records, nest, records_from
-from ._sources import Source, Stream, as_table, is_named, is_stream
+from ._sources import Source, Stream, as_table, is_astropy, is_named, is_stream, plain_columns
 
 _LOG = logging.getLogger("conjunct")
 
@@ -54,6 +54,8 @@ class Job:
     def written(self) -> Iterator[str]:
         """The options as JSON. A pattern that is in memory is in a file for so long."""
         options = {name: value for name, value in self.options.items() if value is not None}
+        if isinstance(sizes := options.get("size"), tuple):
+            options["size"] = "..".join("" if it is None else str(_spelled(it)) for it in sizes)
         with contextlib.ExitStack() as stack:
             if not is_named(pattern := options.get("pattern", "")):
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -106,6 +108,10 @@ class Job:
             stats, count = run.finish()
         finally:
             run.stop()
+        for name, figures in json.loads(stats).items() if self.options.get("how") else ():
+            if name in ("left", "right", "input") and figures["skipped"]:
+                message = f"{name}: {figures['skipped']} with no position, and so in no result"
+                warnings.warn(message, ConjunctWarning, stacklevel=5)
         *batches, last = run.take() or [pa.record_batch({"count": [count]})]
         yield from batches
         yield last.replace_schema_metadata({"conjunct.stats": stats})
@@ -132,8 +138,8 @@ def _save_pattern(pattern: Source, folder: Path) -> Path:
     path = folder / "pattern"
     if isinstance(pattern, bytes):
         path.write_bytes(pattern)
-    elif hasattr(pattern, "colnames"):
-        pattern.write(path, format="ascii.ecsv")
+    elif is_astropy(pattern):
+        plain_columns(pattern).write(path, format="ascii.ecsv")
     else:
         import pyarrow.parquet
 
@@ -141,8 +147,11 @@ def _save_pattern(pattern: Source, folder: Path) -> Path:
     return path
 
 
-def _spelled(value: object) -> object:
+def _spelled(value: Any) -> object:
     """A value that JSON lacks, such as a path or an astropy quantity, as it would be typed."""
     if isinstance(value, datetime.timedelta):
         return f"{value.total_seconds()}s"
+    for unit in ("arcsec", "m", "s"):
+        if hasattr(value, "to_value") and value.unit.is_equivalent(unit):
+            return f"{value.to_value(unit)}{unit}"
     return value.item() if isinstance(value, np.generic) else str(value)

@@ -19,7 +19,7 @@ def is_named(source: Source) -> bool:
 
 def is_stream(source: Source) -> bool:
     """Whether its rows come one batch after another."""
-    if is_named(source) or isinstance(source, dict | np.ndarray) or _is_astropy(source):
+    if is_named(source) or isinstance(source, dict | np.ndarray) or is_astropy(source):
         return False
     has_arrow = hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
     return not hasattr(source, "__len__") if has_arrow else isinstance(source, Iterable)
@@ -28,12 +28,17 @@ def is_stream(source: Source) -> bool:
 def as_table(source: Source) -> pa.Table:
     if is_stream(source):
         return Stream(source).reader().read_all()
-    if _is_astropy(source):
+    if is_astropy(source):
         return _from_astropy(source)
     if isinstance(source, np.ndarray) and source.dtype.names:
         return pa.table({name: _from_numpy(source[name]) for name in source.dtype.names})
-    if _is(source, "geopandas", "GeoDataFrame"):
-        return pa.table(source.to_arrow())
+    if _is(source, "pandas", "DataFrame"):
+        # An index counts as a column if it has a name.
+        frame = source.reset_index(drop=not any(source.index.names))
+        return pa.table(frame.to_arrow() if _is(frame, "geopandas", "GeoDataFrame") else frame)
+    if _is(source, "polars", "DataFrame"):
+        # This way its text is no views, even where it is nested.
+        return source.to_arrow()
     if isinstance(source, dict) or hasattr(source, "__len__"):
         return pa.table(source)
     raise TypeError(f"an input is a path, a table or a stream of them, not {type(source).__name__}")
@@ -56,7 +61,7 @@ class Stream:
         parts = iter(source)
         first = next(parts, None)
         if first is None or is_stream(first) or is_named(first):
-            raise TypeError("a stream must start with a batch, a table or a frame")
+            raise TypeError(f"a stream is of batches, tables or frames, not {type(first).__name__}")
         self._parts = itertools.chain([first], parts)
         self.schema = as_table(first).schema
 
@@ -77,16 +82,17 @@ def _is(source: Source, module: str, name: str) -> bool:
     return isinstance(source, getattr(sys.modules.get(module), name, ()))
 
 
-def _is_astropy(source: Source) -> bool:
-    return _is(source, "astropy.table", "Table")
+def is_astropy(source: Source) -> bool:
+    return _is(source, "astropy.table", "Table") or _is(source, "astropy.coordinates", "SkyCoord")
 
 
-def _from_astropy(table: Any) -> pa.Table:
+def plain_columns(source: Source) -> Any:
+    """An astropy table or a `SkyCoord`, as a table of nothing but arrays with units."""
     from astropy.coordinates import SkyCoord
     from astropy.table import Table, represent_mixins_as_columns
     from astropy.time import Time
 
-    table = table.copy(copy_data=False)
+    table = Table({"sky": source.ravel()}) if isinstance(source, SkyCoord) else source.copy(False)
     skies = [name for name in table.colnames if isinstance(table[name], SkyCoord)]
     if len(skies) == 1 and not {"ra", "dec"} & {name.lower() for name in table.colnames}:
         sky = table[skies[0]].icrs
@@ -95,8 +101,12 @@ def _from_astropy(table: Any) -> pa.Table:
     for name in table.colnames:
         if isinstance(times := table[name], Time):
             table[name] = np.ma.array(times.unmasked.utc.datetime64, mask=times.mask)
+    return Table(represent_mixins_as_columns(table), copy=False, meta={})
+
+
+def _from_astropy(source: Source) -> pa.Table:
     fields, arrays = [], []
-    for name, column in Table(represent_mixins_as_columns(table), copy=False).columns.items():
+    for name, column in plain_columns(source).columns.items():
         arrays.append(_from_numpy(column))
         unit = {"unit": str(column.unit)} if column.unit else None
         fields.append(pa.field(name, arrays[-1].type, metadata=unit))
@@ -106,7 +116,9 @@ def _from_astropy(table: Any) -> pa.Table:
 def _from_numpy(column: Any) -> pa.Array:
     # FITS is big-endian, and its text is bytes.
     values = np.asarray(column)
-    values = values.astype(str if values.dtype.kind == "S" else values.dtype.newbyteorder("="))
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8", "replace")
+    values = values.astype(values.dtype.newbyteorder("="), copy=False)
     array = pa.array(values.ravel(), mask=np.ma.getmaskarray(column).ravel())
     for width in reversed(values.shape[1:]):
         array = pa.FixedSizeListArray.from_arrays(array, width)

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use arrow_array::types::Int64Type;
-use arrow_array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow_array::types::{ArrowPrimitiveType, Int64Type, UInt32Type};
+use arrow_array::{ArrayRef, PrimitiveArray, RecordBatch};
 use arrow_pyarrow::PyArrowType as Arrow;
 use conjunct::embed::{self, Failure, Lent, Notice, Outcome, without_secrets};
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
@@ -27,8 +27,12 @@ fn detached<T: Send>(py: Python, work: impl FnOnce() -> Outcome<T> + Send) -> Py
     })
 }
 
-fn table<const N: usize>(names: [&str; N], columns: [Vec<u32>; N]) -> PyResult<Arrow<RecordBatch>> {
-    let arrays = columns.map(|column| Arc::new(UInt32Array::from(column)) as ArrayRef);
+fn table<T: ArrowPrimitiveType, const N: usize>(
+    names: [&str; N],
+    columns: [Vec<T::Native>; N],
+) -> PyResult<Arrow<RecordBatch>> {
+    let arrays =
+        columns.map(|column| Arc::new(PrimitiveArray::<T>::new(column.into(), None)) as ArrayRef);
     let batch = RecordBatch::try_from_iter(names.into_iter().zip(arrays));
     batch.map(Arrow).map_err(|error| PyRuntimeError::new_err(error.to_string()))
 }
@@ -121,7 +125,10 @@ impl Plan {
         input: usize,
         rows: Arrow<RecordBatch>,
     ) -> PyResult<Arrow<RecordBatch>> {
-        table(["tile", "row", "copies"], detached(py, || self.0.deal(atlas, input, &rows.0))?)
+        table::<UInt32Type, _>(
+            ["tile", "row", "copies"],
+            detached(py, || self.0.deal(atlas, input, &rows.0))?,
+        )
     }
 
     fn owners(
@@ -136,7 +143,19 @@ impl Plan {
             member_rows.0.columns().iter().filter_map(|it| it.as_primitive_opt::<Int64Type>());
         let members: Vec<_> =
             member_inputs.into_iter().zip(rows.map(|it| &it.values()[..])).collect();
-        table(["tile"], [detached(py, || self.0.owners(atlas, &inputs.0, &members))?])
+        table::<UInt32Type, _>(
+            ["tile"],
+            [detached(py, || self.0.owners(atlas, &inputs.0, &members))?],
+        )
+    }
+
+    fn turns(
+        &self,
+        py: Python,
+        input: usize,
+        rows: Arrow<RecordBatch>,
+    ) -> PyResult<Arrow<RecordBatch>> {
+        table::<Int64Type, _>(["turn"], [detached(py, || self.0.turns(input, &rows.0))?])
     }
 
     fn advance(

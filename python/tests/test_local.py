@@ -53,8 +53,8 @@ def test_every_kind_of_input_gives_the_pairs_of_brute_force(stars, tmp_path):
     in_radians = {name: (columns[name] * u.deg).to(u.rad) for name in ("ra", "dec")}
     for source in [
         left,
-        left.to_pandas(),
-        polars.from_arrow(left).with_columns(note=polars.lit("a view of a long string")),
+        left.to_pandas().set_index("id"),
+        polars.from_arrow(left).with_columns(notes=polars.lit(["a view of a long string"])),
         left.to_reader(max_chunksize=100),
         left.to_batches(max_chunksize=100),
         tmp_path / "left.csv",
@@ -169,3 +169,15 @@ def test_the_examples_in_the_manual_run(monkeypatch):
     assert len(local) >= 2
     for example in local:
         subprocess.run([sys.executable, "-c", example], check=True)
+
+
+def test_astropys_own_values_will_do():
+    import astropy.units as u
+    from astropy.coordinates import SkyCoord
+
+    sky = SkyCoord([10, 10.002, 10] * u.deg, [0, 0, 0.001] * u.deg)
+    assert len(conjunct.join(sky, self=True, within=1.1 * sky[0].separation(sky[2]))) == 1
+    sizes = (1e-5 * u.rad, None)
+    assert len(conjunct.match(sky.galactic, pattern=sky, size=sizes, tolerance="1%")) == 1
+    with pytest.warns(conjunct.ConjunctWarning, match="left: 1 with no position"):
+        conjunct.join({"x": [np.nan], "y": [0]}, TRIANGLE, within=1, how="left")

@@ -36,6 +36,17 @@ def test_a_join_equals_the_single_process(spark, stars, inputs, partitions, opti
     )
 
 
+def test_ties_and_awkward_columns_come_out_as_in_the_single_process(spark):
+    def grid(step):
+        columns = ("id as `a.b`", f"id * {step} % 19 as x", "id % 23 as y", "id * 37 % 101 as t")
+        return spark.range(200).selectExpr(*columns)
+
+    frames = grid(3), grid(7)
+    options = {"within": 1.5, "span": "1h", "nearest": "left", "how": "left"}
+    expected = rows(conjunct.join(*(it.toArrow() for it in frames), **options))
+    assert rows(conjunct.spark.join(*frames, partitions=16, **options).toArrow()) == expected
+
+
 def test_a_match_equals_the_single_process(spark, stars):
     expected = rows(conjunct.match(stars[0], **SHAPE))
     assert len(expected) > 40

@@ -179,6 +179,14 @@ impl Plan {
         Ok(Advance { clocks, latest: latest.as_nanos(), late: counts.late, cutoffs })
     }
 
+    /// For each row, what orders it before its place in the input does: with a span, its time.
+    pub fn turns(&self, input: usize, rows: &RecordBatch) -> Outcome<Vec<i64>> {
+        let (chunks, is_timed) =
+            (decode(&self.job, input, rows)?.1, self.job.time_order().is_some());
+        let times = chunks.iter().flat_map(|it| (0..it.rows.len()).map(|row| it.time(row)));
+        Ok(times.map(|time| time.filter(|_| is_timed).map_or(0, Time::as_nanos)).collect())
+    }
+
     fn places_in(&self, inputs: &[RecordBatch]) -> Outcome<Vec<Vec<Option<Place>>>> {
         inputs.iter().enumerate().map(|(input, rows)| self.places(input, rows)).collect()
     }

@@ -22,6 +22,7 @@ _EVIDENCE = {
     f"{ORDER}_right": LongType(),
     "__conjunct_distance": DoubleType(),
     COPIES: LongType(),
+    "__conjunct_turn": LongType(),
 }
 
 
@@ -50,9 +51,9 @@ def run(split: Split, frames: list[DataFrame], partitions: int | None) -> DataFr
             flat = flat.filter(
                 pc.or_(is_kept, pc.is_null(flat["distance"])) if is_contested else is_kept
             )
-        columns = split.nested(tables, flat).columns + (
-            _evidence(tables, flat) if is_contested else []
-        )
+        columns = split.nested(tables, flat).columns
+        if is_contested:
+            columns += _evidence(split, tables, flat)
         return pa.table(columns, names=wanted.names).cast(wanted)
 
     # Which record of one input is the earlier decides how a result is written.
@@ -78,7 +79,7 @@ def _sample(split: Split, frames: list[DataFrame]) -> tuple[list[pa.Table], floa
     return samples, sum(map(len, samples)) / share
 
 
-def _evidence(tables: list[pa.Table], flat: pa.RecordBatch) -> list[pa.Array]:
+def _evidence(split: Split, tables: list[pa.Table], flat: pa.RecordBatch) -> list[pa.Array]:
     def of(side: str, name: str) -> pa.Array:
         table = tables[input_of(side, len(tables))]
         if name not in table.schema.names:
@@ -86,20 +87,21 @@ def _evidence(tables: list[pa.Table], flat: pa.RecordBatch) -> list[pa.Array]:
         return table[name].take(rows_of(flat, side)).cast(pa.int64())
 
     copies = pc.coalesce(*(of(side, COPIES) for side in _SIDES))
-    return [*(of(side, ORDER) for side in _SIDES), flat["distance"], copies]
+    turns = pa.nulls(len(flat), pa.int64())
+    if split.layout["nearest"] is not None:
+        partner = _SIDES[1 - split.layout["nearest"]]
+        at = input_of(partner, len(tables))
+        turns = split.plan.turns(at, as_batch(tables[at]))["turn"].take(rows_of(flat, partner))
+    return [*(of(side, ORDER) for side in _SIDES), flat["distance"], copies, turns]
 
 
 def _settled(answers: DataFrame, nearest: int | None) -> DataFrame:
     """A record near an edge is answered in each of its tiles. Its nearest partner is the nearest
     in any, and it is unmatched only if it is so in all."""
-    left, right, distance, copies = map(F.col, _EVIDENCE)
-    subject, partner = (
-        ([left, right], left)
-        if nearest is None
-        else ([(left, right)[nearest]], (right, left)[nearest])
-    )
-    rivals = Window.partitionBy(*subject)
-    is_best = F.row_number().over(rivals.orderBy(distance.asc_nulls_last(), partner)) == 1
+    left, right, distance, copies, turn = map(F.col, _EVIDENCE)
+    rivals = Window.partitionBy([left, right] if nearest is None else [(left, right)[nearest]])
+    ranked = rivals.orderBy(distance.asc_nulls_last(), turn, left, right)
+    is_best = F.row_number().over(ranked) == 1
     is_agreed = distance.isNotNull() | (F.count("*").over(rivals) == copies)
     judged = answers.withColumn(_LUCK, is_best & is_agreed).filter(_LUCK)
     return judged.drop(_LUCK, *_EVIDENCE)

@@ -62,7 +62,9 @@ class Split:
         elif isinstance(pattern, DataFrame):
             pattern = pattern.toArrow()
         job = Job(job.is_join, {"threads": 1, **job.options, "pattern": pattern})
-        split = cls(job, [arrow_schema(it.schema) for it in frames], frames[0].isStreaming)
+        split = cls(
+            job, [arrow_schema(it.schema.toNullable()) for it in frames], frames[0].isStreaming
+        )
         needed = [split._columns(at, "read") for at in range(len(frames))]
         split.schemas = [pa.schema(map(it.field, own)) for it, own in zip(split.schemas, needed)]
         return split
@@ -104,6 +106,8 @@ class Split:
             frame = self.needed(at, frame)
             if is_ordered:
                 frame = frame.withColumn(ORDER, F.monotonically_increasing_id())
+            # Spark would take a dot in a name for a path.
+            frame = frame.toDF(*map(str, range(len(frame.columns))))
             return frame.mapInArrow(lambda batches: self._deal(at, batches), PARCELS)
 
         first, *others = (dealt(at, frame) for at, frame in enumerate(frames))
@@ -111,6 +115,8 @@ class Split:
 
     def _deal(self, at: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for rows in _gathered(batches):
+            fields = [*self.schemas[at], pa.field(ORDER, pa.int64())][: rows.num_columns]
+            rows = rows.rename_columns([it.name for it in fields]).cast(pa.schema(fields))
             dealt = self.plan.deal(self.atlas, at, rows)
             rows = rows.take(dealt["row"])
             if self.layout["has_unmatched"]:
