@@ -3,7 +3,7 @@ from typing import Self, TypeAlias
 
 import pyarrow as pa
 
-Input: TypeAlias = str | os.PathLike[str] | tuple[str, pa.RecordBatchReader, int | None]
+Input: TypeAlias = str | os.PathLike[str] | tuple[str, pa.RecordBatchReader, bool]
 
 class Run:
     def __new__(cls, is_join: bool, inputs: list[Input], options: str) -> Self: ...

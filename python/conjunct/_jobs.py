@@ -76,7 +76,7 @@ class Job:
             elif is_stream(source):
                 streams.append(Stream(source))
                 schemas[at] = streams[-1].schema
-                inputs.append((name, streams[-1].reader(), None))
+                inputs.append((name, streams[-1].reader(), True))
             elif is_whole:
                 table = as_table(source)
                 tables[at], options[keeps[at]] = as_records(table), ROW
@@ -129,8 +129,8 @@ def _numbered(table: pa.Table) -> pa.Table:
     return table.append_column(ROW, pa.array(np.arange(len(table))))
 
 
-def _lend(name: str, table: pa.Table) -> tuple[str, pa.RecordBatchReader, int]:
-    return name, table.to_reader(), len(table)
+def _lend(name: str, table: pa.Table) -> tuple[str, pa.RecordBatchReader, bool]:
+    return name, table.to_reader(), False
 
 
 def _save_pattern(pattern: Source, folder: Path) -> Path:

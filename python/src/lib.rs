@@ -40,7 +40,7 @@ fn table<T: ArrowPrimitiveType, const N: usize>(
 #[derive(FromPyObject)]
 enum Input {
     Named(PathBuf),
-    Lent(String, Arrow<RecordBatchStreamReader>, Option<u64>),
+    Lent(String, Arrow<RecordBatchStreamReader>, bool),
 }
 
 #[pyclass]
@@ -52,8 +52,8 @@ impl Run {
     fn new(py: Python, is_join: bool, inputs: Vec<Input>, options: &str) -> PyResult<Self> {
         let input = |input| match input {
             Input::Named(path) => embed::Input::Named(path),
-            Input::Lent(name, Arrow(batches), rows) => {
-                embed::Input::Lent(Lent::new(name, Box::new(batches), rows))
+            Input::Lent(name, Arrow(batches), is_live) => {
+                embed::Input::Lent(Lent::new(name, Box::new(batches), is_live))
             }
         };
         let inputs = inputs.into_iter().map(input).collect();

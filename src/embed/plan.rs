@@ -57,7 +57,7 @@ impl Plan {
             Input::Lent(Lent::new(
                 name.clone(),
                 Box::new(RecordBatchIterator::new([], rows.schema())),
-                Some(0),
+                false,
             ))
         };
         let job = super::job(is_join, inputs.iter().map(lend).collect(), options)?;

@@ -29,7 +29,7 @@ const ROWS_PER_SIGNPOST: usize = 128;
 
 /// One file's chunks so far.
 pub struct Loaded {
-    /// The size of the whole file.
+    /// The size of the whole file; zero if that is unknown, or it is in memory anyway.
     bytes: u64,
     pub chunks: Vec<Chunk>,
     /// For every so many rows, the chunk and the place in it.
@@ -69,8 +69,10 @@ impl Loaded {
     /// better streamed past this one, in little memory, unless there are many threads to share it.
     pub fn suits_tiles(&self, other: &Self, threads: usize) -> bool {
         // Chunks are cut from equal lengths of text, so this is in proportion to the rows.
-        let weight =
-            |file: &Self| Some(file.bytes.saturating_mul(file.chunks.first()?.rows.len() as u64));
+        let weight = |file: &Self| {
+            Some(file.bytes.saturating_mul(file.chunks.first()?.rows.len() as u64))
+                .filter(|&it| it > 0)
+        };
         let ratio = threads.clamp(2, MOST_LOPSIDED) as u64;
         self.rows < MOST_ROWS
             && !self.has_details

@@ -66,7 +66,7 @@ pub fn decode<S: Named>(rows: &dyn TypedRows, table: &Table, chunk: &mut ChunkBu
     let Packed { bytes, mut starts, rows, .. } = packed;
     starts.push(bytes.len());
     chunk.expect(rows.len(), bytes.len());
-    let (coordinates, mut known) = (table.coordinate_cells(), [0.0; 4]);
+    let (coordinates, mut known, mut cut) = (table.coordinate_cells(), [0.0; 4], Vec::new());
     for (row, offset) in rows.into_iter().zip(0..) {
         let starts = match row {
             Ok(end) => &starts[end - table.reads.len()..=end],
@@ -91,17 +91,15 @@ pub fn decode<S: Named>(rows: &dyn TypedRows, table: &Table, chunk: &mut ChunkBu
             chunk.arrival,
             &mut chunk.more,
         );
-        let cut: Vec<u8>;
         let kept = Kept::Values(
             table.number,
             if table.keeps_all() {
                 whole
             } else {
-                let cells = table
-                    .outputs
-                    .iter()
-                    .flat_map(|it| &bytes[starts[it.cell]..starts[it.cell + 1]]);
-                cut = cells.copied().collect();
+                cut.clear();
+                for output in &table.outputs {
+                    cut.extend_from_slice(&bytes[starts[output.cell]..starts[output.cell + 1]]);
+                }
                 &cut
             },
         );

@@ -91,10 +91,11 @@ impl Documents {
         while let Some(&byte) = self.pending.get(self.at) {
             if self.is_in_string {
                 let rest = &self.pending[self.at..];
-                match memchr2(b'"', b'\\', rest).map(|at| (at, &rest[at..])) {
-                    Some((at, _)) if !self.is_settled && rest[..at].contains(&b'\n') => {
-                        return Ok(Halt::IsLines);
-                    }
+                let found = memchr2(b'"', b'\\', rest);
+                if !self.is_settled && rest[..found.unwrap_or(rest.len())].contains(&b'\n') {
+                    return Ok(Halt::IsLines);
+                }
+                match found.map(|at| (at, &rest[at..])) {
                     Some((at, [b'"', ..])) => {
                         (self.at, self.is_in_string) = (self.at + at + 1, false)
                     }

@@ -11,15 +11,14 @@ type Batches = Box<dyn RecordBatchReader + Send>;
 #[derive(Clone)]
 pub struct Lent {
     pub(crate) name: String,
-    /// How many rows there are, unless they come when they will.
-    pub(crate) rows: Option<u64>,
+    pub(crate) is_live: bool,
     batches: Arc<Mutex<Option<Batches>>>,
 }
 
 impl Lent {
-    /// `name` is for messages. With no count of `rows`, it is a live input.
-    pub fn new(name: String, batches: Batches, rows: Option<u64>) -> Self {
-        Self { name, rows, batches: Arc::new(Mutex::new(Some(batches))) }
+    /// `name` is for messages.
+    pub fn new(name: String, batches: Batches, is_live: bool) -> Self {
+        Self { name, is_live, batches: Arc::new(Mutex::new(Some(batches))) }
     }
 
     /// They can be read once.

@@ -90,21 +90,15 @@ impl Source {
         match self {
             Self::Path(path) => path.metadata().is_ok_and(|it| !it.is_file() && !it.is_dir()),
             #[cfg(feature = "parquet")]
-            Self::Lent(lent) => lent.rows.is_none(),
+            Self::Lent(lent) => lent.is_live,
             _ => true,
         }
     }
 
-    /// The bytes of a file, or about those of a table in memory; zero for anything else.
+    /// The size of a file; zero for anything else.
     pub fn bytes(&self) -> u64 {
-        match self {
-            Self::Path(path) => {
-                path.metadata().ok().filter(|it| it.is_file()).map_or(0, |it| it.len())
-            }
-            #[cfg(feature = "parquet")]
-            Self::Lent(lent) => lent.rows.unwrap_or(0).saturating_mul(16),
-            _ => 0,
-        }
+        let Self::Path(path) = self else { return 0 };
+        path.metadata().ok().filter(std::fs::Metadata::is_file).map_or(0, |file| file.len())
     }
 
     pub fn is_network(&self) -> bool {

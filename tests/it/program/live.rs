@@ -190,3 +190,13 @@ fn an_idle_input_is_not_waited_for() {
         assert_eq!(lines, [pair("old", "slow"), pair("new", "prompt")][2 - pairs..]);
     }
 }
+
+#[test]
+fn a_first_line_that_breaks_off_in_a_string_is_rejected_at_once() {
+    let scratch = Scratch::with(&[("spot.csv", "id,x,y\nspot,0,0\n")]);
+    let mut running = scratch.start("join - spot.csv --within 0 --emit ids");
+    running.send("{\"id\":\"cut\n");
+    running.await_message("line 1: rejected");
+    running.send(at("good", 0, 0));
+    assert_eq!(running.finish().expect(3, &[]).lines, [pair("good", "spot")]);
+}
