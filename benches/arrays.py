@@ -39,7 +39,7 @@ def catalogues(data: Path) -> dict[str, list[pa.Table]]:
 
 def race(work: str, rivals: dict[str, Callable[[], object]]) -> None:
     """Prints a row for each rival after the first, which must all give the same answer."""
-    best, answers = dict.fromkeys(rivals, np.inf), set()
+    best, answers = dict.fromkeys(rivals, np.inf), set[Any]()
     for name, run in list(rivals.items()) * 3:
         start = time.perf_counter()
         answers.add(run())
@@ -47,7 +47,9 @@ def race(work: str, rivals: dict[str, Callable[[], object]]) -> None:
     assert len(answers) == 1, answers
     (_, ours), *peers = best.items()
     for name, theirs in peers:
-        print(f"| {work} | {answers} | {ours:.2f} | {name} | {theirs:.2f} | {theirs / ours:.1f}× |")
+        print(
+            f"| {work} | {min(answers)} | {ours:.2f} | {name} | {theirs:.2f} | {theirs / ours:.1f}× |"
+        )
 
 
 def heading(title: str) -> None:

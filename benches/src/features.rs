@@ -80,8 +80,6 @@ fn features() -> Vec<(&'static str, String, Library)> {
         ("`--table`", "join {} table.csv --within 1 --table right".into(), Library::Nothing),
         ("`--having`", sided("--window 100000 --having left.r<right.r"), Library::Nothing),
         ("a radius", sided("--window 100000 --fields radius=r"), Library::Nothing),
-        ("`--checkpoint`", sided("--window 100000 --checkpoint saved"), Library::Nothing),
-        ("`--serve`", sided("--window 100000 --serve :0"), Library::Nothing),
     ]
 }
 
@@ -165,9 +163,6 @@ fn program(folder: &Path, command: &str, source: &str) -> Result<Option<f64>> {
 }
 
 fn python(options: &Options, folder: &Path, command: &str) -> Result<Option<f64>> {
-    if command.contains("--checkpoint") {
-        return Ok(None);
-    }
     let (mut python, command) =
         (Command::new(std::path::absolute(&options.python)?), command.replace("{}", "feed.csv"));
     let output =

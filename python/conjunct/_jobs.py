@@ -18,6 +18,7 @@ from . import _core
 from ._results import ROW, as_records, nest, records_from
 from ._sources import Source, Stream, as_table, is_astropy, is_named, is_stream, plain_columns
 
+_BATCH_BYTES = 4 << 20
 _LOG = logging.getLogger("conjunct")
 
 # The options that say what is written of each record.
@@ -112,7 +113,12 @@ class Job:
             if name in ("left", "right", "input") and figures["skipped"]:
                 message = f"{name}: {figures['skipped']} with no position, and so in no result"
                 warnings.warn(message, ConjunctWarning, stacklevel=5)
-        *batches, last = run.take() or [pa.record_batch({"count": [count]})]
+        rest = run.take() or [pa.record_batch({"count": [count]})]
+        # Fewer and larger batches cost Python less, but a column of text holds only 2 GB.
+        step = max(1, len(rest) * _BATCH_BYTES // max(1, sum(it.nbytes for it in rest)))
+        *batches, last = (
+            pa.concat_batches(rest[at : at + step]) for at in range(0, len(rest), step)
+        )
         yield from batches
         yield last.replace_schema_metadata({"conjunct.stats": stats})
 

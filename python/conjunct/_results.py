@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ._sources import as_batch
+
 # A table's records pass through the core as their row numbers, so they keep all their types.
 ROW = "__conjunct_row"
 
@@ -122,5 +124,4 @@ def as_records(table: pa.Table) -> pa.Array:
     """One struct for each row. Arrow cannot take rows from views, so those become plain."""
     plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
     fields = [field.with_type(plain.get(field.type, field.type)) for field in table.schema]
-    columns = [it.cast(field.type).combine_chunks() for it, field in zip(table.columns, fields)]
-    return pa.StructArray.from_arrays(columns, fields=fields)
+    return as_batch(table.cast(pa.schema(fields))).to_struct_array()

@@ -45,7 +45,7 @@ def as_table(source: Source) -> pa.Table:
 
 
 def as_batch(table: pa.Table) -> pa.RecordBatch:
-    columns = [column.combine_chunks() for column in table.columns]
+    columns = [it.chunk(0) if it.num_chunks == 1 else it.combine_chunks() for it in table.columns]
     return pa.RecordBatch.from_arrays(columns, schema=table.schema)
 
 
