@@ -23,6 +23,9 @@ pub enum Delivery {
     Failed(Failure),
 }
 
+/// Takes an open input to its end, as [`Reader::read`] does.
+type Reading = Box<dyn FnOnce(Reader) -> Outcome<Option<Failure>> + Send>;
+
 pub fn start(
     input: &Input,
     workers: &Workers,
@@ -31,8 +34,7 @@ pub fn start(
     notify: &Notify,
     memory_limit: usize,
 ) -> Outcome<Receiver<Delivery>> {
-    let read_with: Box<dyn FnOnce(Reader) -> Outcome<Option<Failure>> + Send> = match &input.source
-    {
+    let read_with: Reading = match &input.source {
         #[cfg(feature = "parquet")]
         Source::Lent(lent) => {
             let batches = lent.take().ok_or_else(Failure::lost_thread)?;
