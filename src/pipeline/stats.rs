@@ -72,6 +72,7 @@ pub struct Stats {
     /// Two sides or one input; for a feed of both sides, the whole input and then each side.
     pub inputs: Vec<Figures>,
     /// How many lines the output has for them all.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     pub results: u64,
     pub pairs: Option<u64>,
     pub matches: Option<u64>,
