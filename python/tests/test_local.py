@@ -155,6 +155,8 @@ def test_errors_and_warnings_are_the_programs(stars):
 
 def test_another_thread_runs_and_ctrl_c_ends_an_endless_search():
     crowd = pa.table(dict(zip("xy", np.random.default_rng(0).random((2, 20_000)))))
+    # A shell starts its background jobs with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         conjunct.match(crowd, pattern=TRIANGLE, size="0.1..1", tolerance=0.04, count=True)

@@ -18,8 +18,9 @@ impl Limits {
     /// The earliest time that is on time, after an input has sent `times`.
     pub fn watermark(&self, times: &[i64]) -> Option<i64> {
         let lateness = self.lateness.or(self.span)?;
-        let second_last = times.len().checked_sub(2)?;
-        Some(*times.to_vec().select_nth_unstable(second_last).1 - lateness)
+        let top_two =
+            |[second, first]: [i64; 2], &time: &i64| [second.max(time.min(first)), first.max(time)];
+        (times.len() >= 2).then(|| times.iter().fold([i64::MIN; 2], top_two)[0] - lateness)
     }
 
     pub fn has_expired(&self, others: &[i64]) -> impl Fn(i64) -> bool + use<> {
