@@ -1,19 +1,18 @@
 //! Known answers on real catalogues and feeds. They are too large, and some too loosely licensed,
-//! to ship, so they are looked for in `CONJUNCT_DATA`, else in `../shared/data`.
+//! to ship, so they are looked for in the folder that `CONJUNCT_DATA` names.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::{Finished, Running, Scratch, skip};
 
 fn data(purpose: &str) -> Option<PathBuf> {
-    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data");
-    let data = std::env::var_os("CONJUNCT_DATA").map_or_else(beside, PathBuf::from);
-    if !data.is_dir() {
-        skip(&format!("there is no real data: {purpose}"));
+    let data = std::env::var_os("CONJUNCT_DATA").map(PathBuf::from);
+    if data.is_none() {
+        skip(&format!("CONJUNCT_DATA names no real data: {purpose}"));
     }
-    Some(data).filter(|data| data.is_dir())
+    data
 }
 
 fn run(arguments: &str) -> Option<Finished> {
