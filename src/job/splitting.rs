@@ -11,7 +11,7 @@ impl Job {
     /// `is_endless` is whether the records come as a stream.
     pub fn refuse_splitting(&self, is_endless: bool) -> Outcome {
         let (output, running) = (&self.shared.output, self.running());
-        let is_counted = self.shared.window.window.or(self.match_window()).is_some();
+        let is_counted = self.match_window().is_some();
         let is_open_ended = self.shared.pattern.size.is_some_and(|sizes| sizes.max.is_none());
         let is_chained = self.is_join && self.has_pattern();
         let files =

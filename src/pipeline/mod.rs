@@ -117,12 +117,8 @@ pub fn run(
     let (view, latencies) = (driver.into_view(&stats), writer.latencies.clone());
     let written = writer.finish();
     (stats.latency, stats.elapsed) = (latencies.summary(), started.elapsed());
-    let report = job
-        .running()
-        .report
-        .as_ref()
-        .zip(view)
-        .filter(|_| !ran.as_ref().is_err_and(Failure::is_usage));
+    let is_misused = ran.as_ref().is_err_and(Failure::is_usage);
+    let report = job.running().report.as_ref().zip(view).filter(|_| !is_misused);
     let reported = report.map_or(Ok(()), |(path, view)| {
         std::fs::write(path, view.page(&latencies))
             .map_err(|it| Failure::from(it).at(path.display()))
@@ -134,7 +130,6 @@ pub fn run(
             Err("interrupted, so the results are incomplete; the same command resumes")
         }
     };
-    let is_misused = ran.as_ref().is_err_and(Failure::is_usage);
     let reported = reported.and(
         job.output.stats.as_ref().filter(|_| !is_misused).map_or(Ok(()), |path| stats.write(path)),
     );

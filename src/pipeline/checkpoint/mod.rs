@@ -55,7 +55,6 @@ pub struct Milestones {
 pub struct Checkpoints {
     folder: PathBuf,
     _lock: File,
-    is_new: bool,
     every: Option<Duration>,
     /// When the last save ended, and how long it took.
     last: (Instant, Duration),
@@ -85,7 +84,6 @@ impl Checkpoints {
         let mut checkpoints = Self {
             folder: folder.into(),
             _lock: lock,
-            is_new: true,
             every: job.running().checkpoint_every,
             last: (Instant::now(), Duration::ZERO),
             steps: 0,
@@ -124,7 +122,6 @@ impl Checkpoints {
                 *kept = mark.bytes_to_keep(path, job).map_err(failed)?;
             }
         }
-        self.is_new = saved.progress.is_none();
         let Saved { at: saved_at, progress, columns, .. } = saved;
         Ok(Resumption { saved_at, progress, columns, kept, operators: file })
     }
@@ -139,11 +136,6 @@ impl Checkpoints {
 
     pub fn folder(&self) -> &Path {
         &self.folder
-    }
-
-    /// Whether the folder has no run in progress.
-    pub fn is_new(&self) -> bool {
-        self.is_new
     }
 
     pub fn knows(&self, milestones: Milestones) -> bool {

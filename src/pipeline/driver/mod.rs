@@ -10,7 +10,7 @@ use crossbeam_channel::Select;
 
 use super::Context;
 use super::checkpoint::Checkpoints;
-use super::engine::{self, Arrival, Engine, News};
+use super::engine::{self, Arrival, Engine, News, Report};
 use super::feed::Feed;
 use super::memory::Memory;
 use super::outlet::Outlet;
@@ -277,7 +277,7 @@ impl<'a> Driver<'a> {
     /// Is called between batches, when every record that has been taken from a feed is pushed.
     pub fn rest(&mut self) -> Outcome {
         self.show_progress();
-        let report = self.engine.as_ref().map(|(_, engine)| engine.report()).unwrap_or_default();
+        let report = self.report();
         // The side that holds more is the one whose records wait for the other's clock.
         let is_open =
             |feed: &Feed| feed.input.is_live && !feed.input.wanted.is_reference && !feed.has_ended;
@@ -392,8 +392,12 @@ impl<'a> Driver<'a> {
         saved.and(self.close_checkpoints(is_complete))
     }
 
+    fn report(&self) -> Report {
+        self.engine.as_ref().map(|(_, engine)| engine.report()).unwrap_or_default()
+    }
+
     pub fn stats(&self) -> Stats {
-        let report = self.engine.as_ref().map(|(_, engine)| engine.report()).unwrap_or_default();
+        let report = self.report();
         let health = Health {
             held_bytes: report.bytes + self.memory.sorted,
             memory_limit: self.memory.limit,

@@ -17,10 +17,10 @@ const SIGNAL_DELAY: Duration = Duration::from_millis(100);
 impl Driver<'_> {
     /// Goes on from the folder's checkpoint. With none there, it claims the folder for this job.
     pub fn keep(&mut self, checkpoints: Checkpoints, resumption: Option<Resumption>) -> Outcome {
+        let is_new = resumption.as_ref().is_none_or(|it| it.progress.is_none());
         if let Some(resumption) = resumption {
             self.resume(&checkpoints, resumption)?;
         }
-        let is_new = checkpoints.is_new();
         self.checkpoints = Some(checkpoints);
         if is_new { self.save() } else { Ok(()) }
     }
@@ -48,7 +48,7 @@ impl Driver<'_> {
         (self.ended, self.early_times) = (progress.ended, progress.early_times);
         (self.replayed_rows, self.health.read_before) = (progress.file_rows, self.stats().read());
 
-        let (when, held) = (iso(saved_at), self.stats().operators.held());
+        let (when, held) = (iso(saved_at), self.report().held());
         let records = if held == 1 { "record" } else { "records" };
         notify(Notice::Remark(format!(
             "resuming from {folder}, as it was at {when}, with {held} {records} held"
@@ -152,7 +152,7 @@ impl Driver<'_> {
             ended: self.ended,
             early_times: self.early_times,
             space: self.engine.as_ref().map(|(space, _)| *space),
-            answers: self.engine.as_ref().map(|(_, it)| it.report().answers).unwrap_or_default(),
+            answers: self.report().answers,
             results: self.outlet.results(),
         })
     }
