@@ -1,5 +1,6 @@
 //! Shapes that are written in one field: GeoJSON, WKT, WKB, or a bounding box.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use geo::{CoordsIter, Geometry};
@@ -10,8 +11,8 @@ use super::{number, wkb};
 use crate::failure::quoted;
 use crate::outline::Outline;
 
-/// WKT has no more brackets open at once than this, as its parser recurses.
-const DEEPEST: usize = 32;
+/// WKT has fewer brackets open at once than this, as its parser recurses.
+const DEEPEST: i32 = 33;
 
 #[derive(Debug, PartialEq)]
 pub enum Figure {
@@ -78,17 +79,36 @@ fn has_short_position(geometry: &geojson::Geometry) -> bool {
 }
 
 fn wkt(text: &[u8]) -> Result<Geometry, String> {
-    let text = String::from_utf8_lossy(text);
+    let text = str::from_utf8(text).map_err(|error| error.to_string())?;
     // PostGIS puts `SRID=4326;` first.
-    let text = text.split_once(';').map_or(&*text, |(_, rest)| rest);
-    let mut depths = text.bytes().scan(0usize, |depth, byte| {
-        *depth = (*depth + usize::from(byte == b'(')).saturating_sub(usize::from(byte == b')'));
-        Some(*depth)
-    });
-    if depths.any(|depth| depth > DEEPEST) {
-        return Err("it is nested too deeply".into());
+    let (text, mut depth) = (text.split_once(';').map_or(text, |(_, rest)| rest).trim_end(), 0);
+    for at in memchr::memchr2_iter(b'(', b')', text.as_bytes()) {
+        depth += if text.as_bytes()[at] == b'(' { 1 } else { -1 };
+        match depth {
+            DEEPEST.. => return Err("it is nested too deeply".into()),
+            // The parser would ignore the rest.
+            ..=0 if at + 1 < text.len() => return Err("there is more after its end".into()),
+            _ => {}
+        }
     }
-    Geometry::try_from_wkt_str(text).map_err(|error| error.to_string())
+    Geometry::try_from_wkt_str(&with_dimensions(text)).map_err(|error| error.to_string())
+}
+
+/// PostGIS leaves out the `Z` or `ZM` that says how many numbers a position has.
+fn with_dimensions(wkt: &str) -> Cow<'_, str> {
+    let first_position = wkt.split([',', ')']).find_map(|it| Some(it.rsplit_once('(')?.1));
+    let tag = match first_position.map(|it| it.split_whitespace().count()) {
+        Some(3) => "Z",
+        Some(4) => "ZM",
+        _ => return wkt.into(),
+    };
+    // Every type's name ends with one of these letters.
+    let is_untagged = |part: &&str| part.trim_end().ends_with(['T', 't', 'G', 'g', 'N', 'n']);
+    let tagged = |part| match str::strip_suffix(part, '(').filter(is_untagged) {
+        Some(name) => format!("{name} {tag}("),
+        None => part.into(),
+    };
+    wkt.split_inclusive('(').map(tagged).collect::<String>().into()
 }
 
 fn unhex(text: &[u8]) -> Option<Vec<u8>> {
@@ -172,6 +192,25 @@ mod tests {
         let nested = [head(7, 1), head(6, 1), head(3, 0)].concat();
         assert_eq!(wkb_as_wkt(&nested[9..]).unwrap(), "MULTIPOLYGON EMPTY");
         assert_eq!(wkb_as_wkt(&nested).unwrap(), "GEOMETRYCOLLECTION(MULTIPOLYGON EMPTY)");
+    }
+
+    #[test]
+    fn wkt_may_have_heights_that_it_does_not_declare() {
+        let read = |text: &str| wkt(text.as_bytes());
+        for (written, flat) in [
+            ("SRID=4326;POINT(1 2 3)", "POINT(1 2)"),
+            ("point (1 2 3 4)", "POINT(1 2)"),
+            ("POINTM(1 2 3)", "POINT(1 2)"),
+            ("POINT Z (1 2 3) ", "POINT(1 2)"),
+            ("MULTIPOLYGON(((0 0 9,1 0 9,0 1 9,0 0 9)))", "MULTIPOLYGON(((0 0,1 0,0 1,0 0)))"),
+            (
+                "GEOMETRYCOLLECTION(POINT(1 2 3),LINESTRING(0 0 1,1 1 1))",
+                "GEOMETRYCOLLECTION(POINT(1 2),LINESTRING(0 0,1 1))",
+            ),
+        ] {
+            assert_eq!(read(written), Ok(read(flat).unwrap()), "{written}");
+        }
+        assert!(read("POINT(1 2) POINT(3 4)").is_err());
     }
 
     #[test]
