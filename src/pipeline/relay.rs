@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::engine::{Arrival, LARGE_BATCH};
 use crate::constellation::{Finder, MatchSink};
+use crate::io::fields::value::Value;
 use crate::io::kept::{Keep, KeptPair};
 use crate::io::spaces::Named;
 use crate::job::{Formula, Job, noted_key};
@@ -68,7 +69,7 @@ impl<S: Named> Relay<S> {
                 .values(job.likenesses().iter().map(|it| it.of_pair(&pair)).collect::<Box<_>>());
         }
         if let Some(key) =
-            job.at().map(|side| noted_key(records[side as usize])).filter(|it| !it.is_blank())
+            job.at().map(|side| noted_key(records[side as usize])).filter(|it| *it != Value::Null)
         {
             sighted = sighted.key(String::from_utf8_lossy(&key.text()));
         }

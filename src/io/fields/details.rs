@@ -83,8 +83,10 @@ impl DetailRoles {
         cell: &impl Fn(Slot) -> Option<Value<'a>>,
         more: &mut More,
     ) -> Result<(), Flaw> {
-        let key = self.keys.iter().filter_map(|&slot| cell(slot)).find(|key| !key.is_blank());
-        more.details.key = key.map(|key| String::from_utf8_lossy(&key.text()).into());
+        // `NA` is a key only where the format says that it is text.
+        let is_key = |key: &Value| matches!(key, Value::Text([_, ..])) || !key.is_blank();
+        let key = self.keys.iter().filter_map(|&slot| cell(slot)).find(is_key);
+        more.details.key = key.map(|key| String::from_utf8_lossy(&key.text()).as_ref().into());
         if key.is_none() && wanted.needs_own_key() {
             let has_field = self.keys.iter().any(|&slot| cell(slot).is_some());
             return Err(if has_field {

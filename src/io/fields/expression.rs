@@ -34,6 +34,8 @@ enum Origin {
     Quotes,
     /// A field such as `hex`.
     Key,
+    /// A cell such as `NA`, which is missing unless it is compared with quoted text.
+    Placeholder,
 }
 
 /// Literals reach exmex as variables, so it never has to parse one.
@@ -56,6 +58,9 @@ impl From<Value<'_>> for Term {
             Value::Double(number) => Self::number(number),
             // By its digits, so that a float 0.1 equals the 0.1 that the user types.
             Value::Single(_) => number::plain(&value.text()).map_or(Self::Missing, Self::number),
+            _ if value.as_text() == Some(b"") => Self::Missing,
+            Value::Text(word) if value.is_blank() => Self::word(word, Origin::Plain),
+            Value::Loose(word, _) if value.is_blank() => Self::word(word, Origin::Placeholder),
             _ if value.is_blank() => Self::Missing,
             _ => Self::text(&value.text(), value.comma(), Origin::Plain),
         }
@@ -65,6 +70,10 @@ impl From<Value<'_>> for Term {
 impl Term {
     fn number(value: f64) -> Self {
         if value.is_nan() { Self::Missing } else { Self::Number(value) }
+    }
+
+    fn word(text: &[u8], origin: Origin) -> Self {
+        Self::Text(String::from_utf8_lossy(text).into(), None, origin)
     }
 
     #[inline]
@@ -119,6 +128,12 @@ impl Term {
                 return Self::Misused;
             }
             (Self::Missing, _) | (_, Self::Missing) => return Self::Missing,
+            (Self::Text(.., Origin::Placeholder), other)
+            | (other, Self::Text(.., Origin::Placeholder))
+                if !matches!(other, Self::Text(.., Origin::Quotes)) =>
+            {
+                return Self::Missing;
+            }
             (Self::Text(a, None, _), Self::Text(b, None, _)) => {
                 let instants = instant(a).and_then(|a| Some((a, instant(b)?)));
                 Some(instants.map_or_else(|| a.cmp(b), |(a, b)| a.cmp(&b)))
@@ -262,7 +277,7 @@ impl Expression {
         let terms = self.operands.iter().map(|operand| match operand {
             Operand::Literal(term) => term.clone(),
             Operand::Field(name, origin) => match field(*name).into() {
-                Term::Text(text, value, _) => Term::Text(text, value, *origin),
+                Term::Text(text, value, Origin::Plain) => Term::Text(text, value, *origin),
                 other => other,
             },
         });
@@ -372,6 +387,8 @@ mod tests {
                 "kind" => "tug",
                 "is_new" => "True",
                 "single" => return Value::Single(0.1),
+                "country" => "NA",
+                "alert" => return Value::Text(b"none"),
                 _ => "",
             };
             Value::Loose(cell.as_bytes(), Comma::Decimal)
@@ -401,6 +418,8 @@ mod tests {
             "kind != 3",
             "kind < 'tux'",
             "g < '10'",
+            "country == 'NA' && country != 'ZA'",
+            "alert == 'none' && alert == alert && alert != kind",
             "single <= 0.1 && single >= 0.1",
         ] {
             assert!(holds(text) && !holds(&format!("!({text})")), "{text}");
@@ -415,6 +434,8 @@ mod tests {
             "none == none",
             "abs(none - g) < 100",
             "kind < 1",
+            "country != 1",
+            "country == country",
             "none < 1 && g > 1",
             "0 / 0 == 0",
         ] {
