@@ -77,6 +77,18 @@ impl<S: Space> Join<S> {
 
     /// Answers a question about a stream joined [with itself](Self::with_itself).
     ///
+    /// ```
+    /// use conjunct::{Answer, How, Join, Plane, Question, Record, Side};
+    /// use futures::{StreamExt, executor::block_on, stream};
+    ///
+    /// let places = [Plane.point(0.0, 0.0)?, Plane.point(0.5, 0.0)?, Plane.point(9.0, 0.0)?];
+    /// let feed = stream::iter(places.into_iter().zip('a'..).map(|(place, name)| Record::new(place, name)));
+    /// let mut alone = Join::new(Plane).within(1.0).answers_itself(Question::All(How::Anti(Side::Left)), feed)?;
+    ///
+    /// assert!(matches!(block_on(alone.next()), Some(Answer::Left { record, .. }) if record.payload == 'c'));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`build`](Self::build).
     pub fn answers_itself<A: Input<S>>(
@@ -205,6 +217,18 @@ impl<S: Space, A: Input<S>, B: Input<S>> Answers<S, A, B> {
 
     /// Counts two records as a pair only if they pass this test too. Unlike a filter on the
     /// results, that bears on which partner is nearest, and on who has none.
+    ///
+    /// ```
+    /// use conjunct::{Join, Plane, Question, Record};
+    /// use futures::{StreamExt, executor::block_on, stream};
+    ///
+    /// let here = Plane.point(0.0, 0.0)?;
+    /// let heights = stream::iter([3000, 3500, 9000i32].map(|feet| Record::new(here, feet)));
+    /// let pairs = Join::new(Plane).answers_itself(Question::default(), heights)?;
+    /// let close = pairs.having(|pair| (pair.left.payload - pair.right.payload).abs() < 1000);
+    /// assert_eq!(block_on(close.count()), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn having(
         mut self,
         test: impl FnMut(&Pair<S, &Payload<S, A>, &Payload<S, B>>) -> bool + Send + 'static,

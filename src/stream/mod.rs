@@ -2,7 +2,8 @@
 //!
 //! An adapter does its work inside `poll_next`, and spawns no task. It reads at most one batch
 //! ahead and holds at most one batch of results, so a slow consumer slows the inputs, and
-//! dropping it drops everything.
+//! dropping it drops everything. Answers that become final together, as the unmatched do at the
+//! end of an input, count as one batch.
 
 mod answers;
 mod matches;

@@ -32,7 +32,7 @@ impl<S: Space> Join<S> {
     /// ```
     ///
     /// # Errors
-    /// As for [`build`](Self::build).
+    /// As for [`answers`](Self::answers).
     pub fn stream<A: Input<S>, B: Input<S>>(
         &self,
         left: A,
