@@ -44,6 +44,7 @@ mod error;
 mod index;
 mod join;
 mod outline;
+mod prefetch;
 mod question;
 mod record;
 mod sighting;

@@ -134,10 +134,10 @@ impl Layout {
         self.base + u64::from(link - 1)
     }
 
-    /// The next older entry of the same shape that is not in the table, or zero.
+    /// The next older entry of the same shape that is not in the table, or zero, if twins are linked.
     #[inline]
-    pub fn older_twin(&self, link: Link) -> Link {
-        self.twins.as_ref().map_or(0, |twins| twins[link as usize & (twins.len() - 1)])
+    pub fn older_twin(&self, link: Link) -> Option<&Link> {
+        self.twins.as_ref().map(|twins| &twins[link as usize & (twins.len() - 1)])
     }
 
     #[inline]

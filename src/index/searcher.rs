@@ -8,6 +8,7 @@ use super::grid::Sides;
 use super::layout::Layout;
 use super::table::{Link, Lookup};
 use super::{Entries, Index, Verdict};
+use crate::prefetch::prefetch;
 use crate::space::{Bounds, Vector};
 
 /// Steps that a probe may take, in all and for each hit, before it runs up debt.
@@ -156,15 +157,19 @@ impl Searcher {
                 work.probes = probe as usize + 1;
             }
         });
-        let prefetch = |&(_, link): &(u32, Link)| entries.prefetch(layout.seq(link));
-        self.leads.iter().take(LEADS_AHEAD).for_each(prefetch);
+        let ask_for = |&(_, link): &(u32, Link)| {
+            entries.prefetch(layout.seq(link));
+            layout.older_twin(link).inspect(|twin| prefetch(*twin));
+        };
+        self.leads.iter().take(LEADS_AHEAD).for_each(ask_for);
         for (at, &(probe, mut link)) in self.leads.iter().enumerate() {
-            self.leads.get(at + LEADS_AHEAD).inspect(|lead| prefetch(lead));
+            self.leads.get(at + LEADS_AHEAD).inspect(|lead| ask_for(lead));
             while link > gone {
                 let verdict = judge(probe as usize, layout.seq(link));
                 work.steps += 1;
                 work.hits += u64::from(verdict == Verdict::Hit);
-                link = if verdict == Verdict::WrongPlace { 0 } else { layout.older_twin(link) };
+                let twin = layout.older_twin(link).filter(|_| verdict != Verdict::WrongPlace);
+                link = twin.copied().unwrap_or(0);
             }
         }
         work

@@ -1,6 +1,6 @@
 //! An estimate of the pairs that a count window or an estimated region loses.
 //!
-//! Some records are drawn into a sample, which only time empties, and some probe it. A pair found
+//! Some records are drawn into a sample, which no count limits, and some probe it. A pair found
 //! there and not by the join was lost, and stands for as many as the two draws passed over.
 
 use std::cell::Cell;
@@ -13,10 +13,10 @@ use super::terms::Terms;
 use crate::error::SetupError;
 use crate::index::{Searcher, Verdict};
 use crate::record::{Record, Side, Time};
-use crate::sighting::Detailed;
+use crate::sighting::{Detailed, Key};
 use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::Space;
-use crate::window::{Extra, Limits, Owned, Slot, Slots, Window};
+use crate::window::{Extra, Keys, Limits, Owned, Slot, Slots, Window};
 
 const LARGEST_SAMPLE: usize = 1 << 16;
 /// Until the sample has given this many pairs, every record is drawn, up to so many records.
@@ -93,9 +93,10 @@ pub struct Gauge<S: Space> {
 
 impl<S: Space> Gauge<S> {
     pub fn new(terms: Terms, limits: &Limits) -> Result<Self, SetupError> {
+        let keys = if limits.keys == Keys::Latest { Keys::Latest } else { Keys::Nothing };
         Ok(Self {
             terms,
-            sample: Window::new(&Limits { span: limits.span, ..Limits::default() }, 0)?,
+            sample: Window::new(&Limits { span: limits.span, keys, ..Limits::default() }, 0)?,
             bar: Draw::default(),
             drawn: VecDeque::new(),
             seeker: Slots::new(false),
@@ -147,7 +148,17 @@ impl<S: Space> Gauge<S> {
         if draw.to_stay >= self.bar.to_stay {
             let sampled = Sampled { luck: draw.to_stay, ticket, lost: Cell::new(0.0) };
             self.sample.stage(side as usize, drawn.map(|_| sampled), 0);
+            let outdated = self.sample.stores[side as usize].superseded();
             self.sample.admit(side as usize, 0);
+            outdated.inspect(|&seq| self.sample.stores[side as usize].log.remove(seq));
+        }
+    }
+
+    /// Where only the newest of a key is held, any record can replace one of the sample.
+    pub fn supersede(&mut self, side: Side, key: &Key, time: Time) {
+        let store = &mut self.sample.stores[side as usize];
+        if let Some(seq) = store.holder_of(key).filter(|&seq| store.log.slot(seq).time <= time) {
+            store.log.remove(seq);
         }
     }
 

@@ -6,9 +6,13 @@ use std::ops::Range;
 use super::terms::{Predicate, Terms};
 use crate::crew::Crew;
 use crate::index::{Index, Searcher, Verdict};
+use crate::outline::Approach;
 use crate::record::Side;
 use crate::space::{Bounds, Space};
 use crate::window::{Cutoff, Payloads, Slots, Store};
+
+/// How many partners are asked of memory at a time.
+const AHEAD: usize = 64;
 
 /// The staged records of one side, numbered from the start of their block.
 #[derive(Debug)]
@@ -28,6 +32,8 @@ struct Share {
     unsearched: Range<usize>,
     /// Who meets whom, among the searched records whose turn has not come; the next one last.
     found: Vec<(usize, u64)>,
+    /// How many of those have not been asked of memory.
+    unfetched: usize,
 }
 
 impl Share {
@@ -50,6 +56,9 @@ impl Share {
             let verdict = match is_plain {
                 true if S::meets(&seeker.form, &other.form, &terms.reach) => Verdict::Hit,
                 true => Verdict::WrongPlace,
+                false if others.outline(seq).is_some() => {
+                    terms.screen(&probes[number], (own, own_seq), (others, seq))
+                }
                 false => terms.judge(side, &probes[number], (own, own_seq), (others, seq)),
             };
             if verdict != Verdict::Hit {
@@ -64,7 +73,35 @@ impl Share {
                 Verdict::Miss
             }
         });
+        if others.has_outlines() {
+            self.test_outlines(seekers, own, others);
+        }
         self.found.reverse();
+        self.unfetched = self.found.len();
+    }
+
+    /// Partners with outlines have only been screened. An outline lies several pointers deep, so
+    /// each step towards it is taken for many at once.
+    #[inline(never)]
+    fn test_outlines<S: Space>(&mut self, seekers: &Seekers<S>, own: &Slots<S>, others: &Slots<S>) {
+        let own_seq = |seeker: usize| seekers.first_seq + seeker as u64;
+        let (screened, mut approaches) = (std::mem::take(&mut self.found), Vec::new());
+        for group in screened.chunks(AHEAD) {
+            approaches.extend(group.iter().filter_map(|&(seeker, seq)| {
+                others.outline(seq)?.approach(own.figure(own_seq(seeker)))
+            }));
+            while !approaches.is_empty() {
+                approaches.retain_mut(Approach::step);
+            }
+            self.found.extend(group.iter().filter(|&&(seeker, seq)| {
+                others.outline(seq).is_none()
+                    || seekers.terms.shapes_pair(
+                        seekers.side,
+                        (own, own_seq(seeker)),
+                        (others, seq),
+                    )
+            }));
+        }
     }
 }
 
@@ -122,16 +159,18 @@ impl<S: Space> Partners<S> {
         let is_new_share = record == 0 || record == self.shares[self.current].unsearched.end;
         self.current += usize::from(is_new_share && record > 0);
         let share = &mut self.shares[self.current];
-        let is_unsearched = record == share.unsearched.start;
-        if is_unsearched {
+        if record == share.unsearched.start {
             let (index, others) = other.searchable();
             share.search(&self.seekers, own.unwrap_or(others), index, others);
             index.settle(&mut share.searcher, others);
         }
-        if is_new_share || is_unsearched {
-            let found =
-                share.found.iter().rev().take(1024).filter(|(_, seq)| *seq >= other.log.tail());
-            found.for_each(|&(_, seq)| other.log.prefetch_payload(seq));
+        if share.unfetched + AHEAD / 4 > share.found.len() {
+            let next = share.unfetched.min(share.found.len());
+            share.unfetched = next.saturating_sub(AHEAD);
+            share.found[share.unfetched..next]
+                .iter()
+                .rev()
+                .for_each(|&(_, seq)| other.log.prefetch(seq));
         }
         while let Some((_, seq)) = share.found.pop_if(|(seeker, _)| *seeker == record) {
             // It may have gone since the search.

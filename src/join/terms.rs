@@ -17,6 +17,9 @@ pub enum Predicate {
     Contained,
 }
 
+/// A record, by its log and its number there.
+type Filed<'a, S> = (&'a Slots<S>, u64);
+
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
     pub reach: Reach,
@@ -51,20 +54,49 @@ impl Terms {
         &self,
         side: Side,
         probe: &Bounds<S::Vector>,
-        (own, seeker): (&Slots<S>, u64),
-        (others, other): (&Slots<S>, u64),
+        seeker: Filed<S>,
+        other @ (others, seq): Filed<S>,
     ) -> Verdict {
-        let extra = others.extra(other);
-        let is_itself =
-            self.is_self && own.key(seeker).is_some_and(|key| Some(key) == others.key(other));
-        if is_itself {
-            return if others.parts_keys() { Verdict::WrongPlace } else { Verdict::Miss };
+        match self.screen(probe, seeker, other) {
+            Verdict::Hit if self.shapes_pair(side, seeker, other) => Verdict::Hit,
+            Verdict::Hit if others.extra(seq).is_some_and(|it| it.is_staying) => Verdict::Miss,
+            Verdict::Hit => Verdict::WrongPlace,
+            refusal => refusal,
         }
-        if extra.is_some_and(|extra| !extra.cover.touches(probe)) {
-            return Verdict::WrongPlace;
+    }
+
+    /// The quick part of that: a hit is a record of another key that the probe touches.
+    #[inline]
+    pub fn screen<S: Space>(
+        &self,
+        probe: &Bounds<S::Vector>,
+        (own, seeker): Filed<S>,
+        (others, other): Filed<S>,
+    ) -> Verdict {
+        let Some(extra) = others.extra(other) else { return Verdict::Hit };
+        let has_our_key =
+            || own.key(seeker).is_some_and(|key| Some(key) == extra.details.key.as_ref());
+        if !extra.cover.touches(probe) {
+            Verdict::WrongPlace
+        } else if !self.is_self || !has_our_key() {
+            Verdict::Hit
+        } else if others.parts_keys() {
+            Verdict::WrongPlace
+        } else {
+            Verdict::Miss
         }
+    }
+
+    /// The exact part.
+    #[inline]
+    pub fn shapes_pair<S: Space>(
+        &self,
+        side: Side,
+        (own, seeker): Filed<S>,
+        (others, other): Filed<S>,
+    ) -> bool {
         let (ours, theirs) = (own.figure(seeker), others.figure(other));
-        let pairs = match (self.predicate, side) {
+        match (self.predicate, side) {
             (Predicate::Meets, _) => match [own.radius(seeker), others.radius(other)] {
                 [0.0, 0.0] => ours.meets(theirs, &self.reach),
                 radii => ours.meets(theirs, &S::reach(self.limit(radii))),
@@ -74,11 +106,6 @@ impl Terms {
                 ours.holds(theirs)
             }
             _ => theirs.holds(ours),
-        };
-        match extra {
-            _ if pairs => Verdict::Hit,
-            Some(extra) if extra.is_staying => Verdict::Miss,
-            _ => Verdict::WrongPlace,
         }
     }
 }

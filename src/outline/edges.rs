@@ -9,8 +9,10 @@ use geo::{
     Coord, CoordsIter, Geometry, Intersects, Kernel, Line, LineString, Orient, Orientation,
     Polygon, Rect,
 };
+use prefetch_index::prefetch_index;
 
 use super::raster::Raster;
+use crate::prefetch::{prefetch, prefetch_ends};
 
 /// The bands list no more than this many edges, for each that there is.
 const MOST_COPIES: usize = 4;
@@ -150,6 +152,23 @@ impl Edges {
                     && band == first.max(*self.bands_of(*line).start())
             })
         })
+    }
+
+    /// Starts loading what [`locate`](Self::locate) reads at some depth, from 1, once the one before
+    /// has come. Returns whether it goes deeper.
+    #[inline]
+    pub fn prefetch(&self, point: Coord, depth: u8) -> bool {
+        let band = self.band(point.y);
+        match depth {
+            1 => {
+                self.raster.prefetch(point);
+                prefetch(&self.starts[band]);
+            }
+            2 if self.raster.locate(point).is_some() => return false,
+            2 => prefetch_index(&self.banded, self.starts[band] as usize),
+            _ => self.in_band(band).for_each(prefetch_ends),
+        }
+        depth < 3
     }
 
     #[inline]

@@ -10,9 +10,9 @@ use std::sync::{Arc, OnceLock};
 use geo::{
     BooleanOps, BoundingRect, Centroid, Coord, CoordsIter, Geometry, MultiPolygon, Rect, Translate,
 };
-use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 
+use crate::prefetch::{prefetch, prefetch_ends};
 use crate::space::{Reach, Space};
 use edges::{Edges, Where};
 
@@ -81,11 +81,12 @@ impl Outline {
         size_of::<Prepared>() + PREPARED_BYTES_PER_CORNER * self.0.geometry.coords_count()
     }
 
-    /// Starts loading what placing a point needs first.
+    /// Starts loading what it takes to place a figure, if that is a point.
     #[inline]
-    pub fn prefetch(&self) {
-        prefetch_index(std::slice::from_ref(&self.0.bounds), 0);
-        prefetch_index(std::slice::from_ref(&self.0.edges), 0);
+    pub fn approach<S: Space>(&self, figure: Figure<S>) -> Option<Approach<'_>> {
+        prefetch(&self.0.bounds);
+        prefetch_ends(&self.0.edges);
+        Some(Approach { outline: self, point: figure.as_point()?, depth: 0 })
     }
 
     #[inline]
@@ -105,6 +106,22 @@ impl Outline {
             Geometry::Rect(rect) => Some(rect.to_polygon().into()),
             _ => None,
         }
+    }
+}
+
+/// The loading of what it takes to place a point in an outline.
+pub struct Approach<'a> {
+    outline: &'a Outline,
+    point: Coord,
+    depth: u8,
+}
+
+impl Approach<'_> {
+    /// Asks for what the last step leads to, and returns whether there is more.
+    #[inline]
+    pub fn step(&mut self) -> bool {
+        self.depth += 1;
+        self.outline.edges().prefetch(self.point, self.depth)
     }
 }
 

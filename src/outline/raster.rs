@@ -3,6 +3,7 @@
 use geo::{Coord, Rect};
 
 use super::edges::{Edge, Where};
+use crate::prefetch::prefetch;
 
 /// For each cell, where all its points lie, unless an edge may pass through it.
 #[derive(Debug, Default)]
@@ -72,10 +73,20 @@ impl Raster {
             .map(|it| (it as usize).min(self.side - 1))
     }
 
+    #[inline]
+    fn at(&self, point: Coord) -> &Option<Where> {
+        let [column, row] = self.cell(point);
+        &self.cells[row * self.side + column]
+    }
+
+    #[inline]
+    pub fn prefetch(&self, point: Coord) {
+        prefetch(self.at(point));
+    }
+
     /// Where a point within the bounds lies, if its cell says.
     #[inline]
     pub fn locate(&self, point: Coord) -> Option<Where> {
-        let [column, row] = self.cell(point);
-        self.cells[row * self.side + column]
+        *self.at(point)
     }
 }

@@ -10,14 +10,12 @@ mod tiling;
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::slice;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-
-use prefetch_index::prefetch_index;
 
 use crate::crew::Crew;
 use crate::error::SetupError;
 use crate::join::{Join, Pair};
+use crate::prefetch::prefetch_ends;
 use crate::record::{Flow, Record, Side, Time};
 use crate::space::{Shape, Space};
 #[cfg(feature = "parquet")]
@@ -198,10 +196,7 @@ fn join_tile<S: Space, K: Key>(
     for phase in phases {
         for rows in phase.chunks(BATCH) {
             found.clear();
-            // A shape may straddle two cache lines.
-            found.extend(rows.iter().map(get).inspect(|(shape, _)| {
-                [0, 1].into_iter().for_each(|end| prefetch_index(slice::from_ref(*shape), end));
-            }));
+            found.extend(rows.iter().map(get).inspect(|(shape, _)| prefetch_ends(*shape)));
             batch.extend(rows.iter().zip(&found).map(|(&(side, number), (shape, time))| {
                 (side, Record::new(**shape, number).at(time.copied().unwrap_or_default()))
             }));

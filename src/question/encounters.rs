@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::io::{self, Read};
 
 use foldhash::HashMap;
@@ -26,13 +27,58 @@ struct Open<S: Space, T> {
     closest: (f64, Pair<S, T>),
 }
 
+impl<S: Space, O> Open<S, O> {
+    /// One that has yet to be given its first pair.
+    fn new<T: ToOwned<Owned = O> + ?Sized>(keys: &[Key; 2], pair: &Pair<S, &T>) -> Self {
+        let (first, last) = (pair.time(), pair.time());
+        let encounter = Encounter { keys: keys.clone(), first, last, pairs: 0, has_ended: false };
+        Self { encounter, has_started: false, closest: (pair.distance().value(), own(pair)) }
+    }
+
+    fn add<T: ToOwned<Owned = O> + ?Sized>(
+        &mut self,
+        pair: Pair<S, &T>,
+        dwell: Nanos,
+        out: &mut impl FnMut(Answer<S, &T>),
+    ) {
+        let (time, distance) = (pair.time(), pair.distance().value());
+        if distance < self.closest.0 {
+            self.closest = (distance, own(&pair));
+        }
+        let encounter = &mut self.encounter;
+        (encounter.first, encounter.last) = (encounter.first.min(time), encounter.last.max(time));
+        encounter.pairs += 1;
+        if !self.has_started && encounter.last.apart_from(encounter.first) >= dwell {
+            self.has_started = true;
+            out(Answer::Encounter {
+                pair,
+                encounter: Box::new(encounter.clone()),
+                is_partial: false,
+            });
+        }
+    }
+
+    fn end<T: ToOwned<Owned = O> + ?Sized>(
+        self,
+        is_partial: bool,
+        out: &mut impl FnMut(Answer<S, &T>),
+    ) where
+        O: Borrow<T>,
+    {
+        if self.has_started {
+            let encounter = Box::new(Encounter { has_ended: true, ..self.encounter });
+            out(Answer::Encounter { pair: lend(&self.closest.1), encounter, is_partial });
+        }
+    }
+}
+
 pub struct Encounters<S: Space, T: ToOwned + ?Sized> {
     gap: Nanos,
     dwell: Nanos,
     is_self: bool,
     /// Pairs that an earlier one may yet come after.
     waiting: BTreeMap<Turn, Keyed<S, T::Owned>>,
-    open: HashMap<[Key; 2], Open<S, T::Owned>>,
+    open: HashMap<[Key; 2], Box<Open<S, T::Owned>>>,
     /// Each open encounter, under a time that its last is not earlier than.
     ends: BTreeMap<Turn, [Key; 2]>,
     arrivals: u64,
@@ -53,8 +99,7 @@ impl<S: Space, T: ToOwned + ?Sized> Encounters<S, T> {
         if pair.time() <= pair.watermark() {
             self.take(keys, self.arrivals, pair, out);
         } else {
-            self.waiting
-                .insert((pair.time(), self.arrivals), (keys, pair.map(T::to_owned, T::to_owned)));
+            self.waiting.insert((pair.time(), self.arrivals), (keys, own(&pair)));
         }
     }
 
@@ -91,33 +136,21 @@ impl<S: Space, T: ToOwned + ?Sized> Encounters<S, T> {
         pair: Pair<S, &T>,
         out: &mut impl FnMut(Answer<S, &T>),
     ) {
-        let (time, distance) = (pair.time(), pair.distance().value());
-        let own = || (distance, pair.clone().map(T::to_owned, T::to_owned));
-        let open = self.open.entry(keys).or_insert_with_key(|keys| {
+        let time = pair.time();
+        let entry = match self.open.entry(keys) {
+            // A late pair from too long before the open encounter is one of its own.
+            Entry::Occupied(known) if time < known.get().encounter.first.minus(self.gap) => {
+                let mut alone = Open::new(known.key(), &pair);
+                alone.add(pair, self.dwell, out);
+                return alone.end(false, out);
+            }
+            entry => entry,
+        };
+        let open = entry.or_insert_with_key(|keys| {
             self.ends.insert((time, arrival), keys.clone());
-            let encounter = Encounter {
-                keys: keys.clone(),
-                first: time,
-                last: time,
-                pairs: 0,
-                has_ended: false,
-            };
-            Open { encounter, has_started: false, closest: own() }
+            Box::new(Open::new(keys, &pair))
         });
-        if distance < open.closest.0 {
-            open.closest = own();
-        }
-        let encounter = &mut open.encounter;
-        (encounter.first, encounter.last) = (encounter.first.min(time), encounter.last.max(time));
-        encounter.pairs += 1;
-        if !open.has_started && encounter.last.apart_from(encounter.first) >= self.dwell {
-            open.has_started = true;
-            out(Answer::Encounter {
-                pair,
-                encounter: Box::new(encounter.clone()),
-                is_partial: false,
-            });
-        }
+        open.add(pair, self.dwell, out);
     }
 
     /// Ends the encounters whose last pair is earlier than `cutoff`, or all, earliest first.
@@ -131,15 +164,10 @@ impl<S: Space, T: ToOwned + ?Sized> Encounters<S, T> {
             self.ends.first_entry().filter(|first| cutoff.is_none_or(|it| first.key().0 < it))
         {
             let ((filed, arrival), keys) = first.remove_entry();
-            if let Some(last) =
-                self.open.get(&keys).map(|open| open.encounter.last).filter(|&last| last > filed)
-            {
-                self.ends.insert((last, arrival), keys);
-            } else if let Some(Open { encounter, has_started: true, closest }) =
-                self.open.remove(&keys)
-            {
-                let encounter = Box::new(Encounter { has_ended: true, ..encounter });
-                out(Answer::Encounter { pair: lend(&closest.1), encounter, is_partial });
+            let Entry::Occupied(open) = self.open.entry(keys) else { continue };
+            match open.get().encounter.last {
+                last if last > filed => _ = self.ends.insert((last, arrival), open.key().clone()),
+                _ => open.remove().end(is_partial, out),
             }
         }
     }
@@ -161,6 +189,10 @@ impl<S: Space> Encounters<S, [u8]> {
         ensure(self.waiting.values().all(|(_, pair)| pair.is_sound()))?;
         ensure(self.open.values().all(|open| open.closest.1.is_sound()))
     }
+}
+
+fn own<S: Space, T: ToOwned + ?Sized>(pair: &Pair<S, &T>) -> Pair<S, T::Owned> {
+    pair.clone().map(T::to_owned, T::to_owned)
 }
 
 fn lend<S: Space, T: ToOwned + ?Sized>(pair: &Pair<S, T::Owned>) -> Pair<S, &T> {

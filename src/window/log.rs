@@ -1,7 +1,9 @@
 //! The records of one input, in order of arrival.
 
 use super::Payloads;
+use super::ranks::Ranks;
 use super::slots::{Extra, Slot, Slots};
+use crate::index::Entries;
 use crate::record::Record;
 use crate::space::{Shape, Space};
 
@@ -88,10 +90,13 @@ impl<S: Space, P: Payloads> Log<S, P> {
         &self.slots
     }
 
-    /// Starts loading a record's payload.
+    /// Starts loading a record, unless it has gone.
     #[inline]
-    pub fn prefetch_payload(&self, seq: u64) {
-        self.payloads.prefetch((seq - self.tail()) as usize);
+    pub fn prefetch(&self, seq: u64) {
+        if let Some(index) = seq.checked_sub(self.tail()) {
+            self.slots.prefetch(seq);
+            self.payloads.prefetch(index as usize);
+        }
     }
 
     /// A slot that is in the log: staged, held or dead.
@@ -180,6 +185,13 @@ impl<S: Space, P: Payloads> Log<S, P> {
                 slot.restamp(change(slot.stamp()));
             }
         }
+    }
+
+    /// What each held record's number becomes if they are numbered from `first`, without gaps.
+    pub fn renumbering(&self, first: u64) -> impl Fn(u64) -> Option<u64> + use<S, P> {
+        let tail = self.tail();
+        let ranks = Ranks::new(self.head - tail, self.iter().map(|(seq, _)| seq - tail));
+        move |seq| Some(first + ranks.of(seq.checked_sub(tail)?)?)
     }
 
     /// Closes the gaps that the dead leave, which renumbers the rest. Nothing may be staged.

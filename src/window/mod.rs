@@ -3,7 +3,9 @@
 mod adaptive;
 mod expiry;
 mod log;
+mod newest;
 mod payloads;
+mod ranks;
 mod ring;
 mod saving;
 mod slots;
@@ -15,8 +17,9 @@ use std::time::Duration;
 use adaptive::Adaptive;
 pub(crate) use log::Log;
 pub use payloads::{Arena, Owned, Payloads};
+use ranks::Ranks;
 pub(crate) use saving::is_bounded_by;
-pub(crate) use slots::{Extra, Slot, Slots};
+pub(crate) use slots::{Extra, Met, Slot, Slots};
 use store::SLACK;
 pub(crate) use store::Store;
 
@@ -292,34 +295,13 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
     fn drop_stale_uses(&mut self) {
         let Some(uses) = &mut self.uses else { return };
         let first_stamp = self.next_stamp - uses.len() as u64;
-        let place = |stamp: u64| {
-            (((stamp - first_stamp) / 64) as usize, 1u64 << ((stamp - first_stamp) % 64))
-        };
-        // Each word of the set, and how many bits are set before it.
-        let mut current = vec![(0u64, 0u64); uses.len().div_ceil(64)];
-        for (word, bit) in
-            self.stores.iter().flat_map(|it| it.log.iter()).map(|(_, it)| place(it.stamp()))
-        {
-            current[word].0 |= bit;
+        let held = self.stores.iter().flat_map(|store| store.log.iter());
+        let ranks = Ranks::new(uses.len() as u64, held.map(|(_, it)| it.stamp() - first_stamp));
+        let mut places = 0..;
+        uses.retain(|_| places.next().and_then(|place| ranks.of(place)).is_some());
+        for Store { log, .. } in &mut self.stores {
+            log.restamp_all(|stamp| self.next_stamp + ranks.of(stamp - first_stamp).unwrap_or(0));
         }
-        let mut stamps = (first_stamp..).map(place);
-        uses.retain(|_| stamps.next().is_some_and(|(word, bit)| current[word].0 & bit != 0));
-
-        for (bits, first) in &mut current {
-            *first = self.next_stamp;
-            self.next_stamp += u64::from(bits.count_ones());
-        }
-        for store in &mut self.stores {
-            store.log.restamp_all(|stamp| {
-                let (word, bit) = place(stamp);
-                current[word].1 + u64::from((current[word].0 & (bit - 1)).count_ones())
-            });
-        }
+        self.next_stamp += uses.len() as u64;
     }
-}
-
-/// Starts loading a value.
-#[inline]
-fn prefetch<T>(value: &T) {
-    prefetch_index::prefetch_index(std::slice::from_ref(value), 0);
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::prefetch;
+use crate::prefetch::prefetch;
 
 /// A queue of payloads, oldest first: [`Owned`] values, or bytes in an [`Arena`].
 pub trait Payloads: Default {

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Address, Arena, Owned, Payloads, Store, Window};
+use super::{Address, Arena, Met, Owned, Payloads, Store, Window};
 use crate::outline::Outline;
 use crate::record::{Record, Time};
 use crate::sighting::{Detailed, Details, check_radius};
@@ -48,7 +48,7 @@ struct Held<S: Space, D> {
     time: Time,
     stamp: u64,
     ticket: u64,
-    has_met: bool,
+    met: Met,
     details: Option<D>,
 }
 
@@ -101,9 +101,9 @@ fn save<S: Space, P: Savable>(Store { log, .. }: &Store<S, P>, out: &mut Saver) 
     out.put(&(log.live(), log.ticket(log.head())))?;
     log.iter().try_for_each(|(seq, slot)| {
         let Record { shape, time, payload } = log.record(seq);
-        let (stamp, ticket, has_met) = (slot.stamp(), log.ticket(seq), slot.has_met());
+        let (stamp, ticket, met) = (slot.stamp(), log.ticket(seq), slot.met());
         let details = log.slots().extra(seq).map(|extra| &extra.details);
-        out.put(&Held { shape, time, stamp, ticket, has_met, details })?;
+        out.put(&Held { shape, time, stamp, ticket, met, details })?;
         P::save(payload, out)
     })
 }
@@ -114,7 +114,7 @@ fn restore<S: Space, P: Savable>(
 ) -> io::Result<()> {
     let ((count, next_ticket), mut tickets): ((usize, u64), _) = (from.take()?, Vec::new());
     for _ in 0..count {
-        let Held::<S, Details> { shape, time, stamp, ticket, has_met, details } = from.take()?;
+        let Held::<S, Details> { shape, time, stamp, ticket, met, details } = from.take()?;
         ensure(stamp < STAMPS)?;
         if let Some(Details { radius, outline, .. }) = &details {
             check_radius(*radius).map_err(|_| damaged())?;
@@ -123,14 +123,11 @@ fn restore<S: Space, P: Savable>(
         let record = Record { shape, time, payload: P::load(from)? };
         store.stage(Detailed { record, details }, stamp);
         let seq = store.admit();
-        if has_met {
-            store.log.slot_mut(seq).meet();
-        }
+        store.log.slot_mut(seq).meet(met);
         tickets.push(ticket);
     }
     store.log.set_tickets(tickets, next_ticket);
-    store.note_keys(0);
-    store.rebuild_newest();
+    store.recall_keys();
     Ok(())
 }
 

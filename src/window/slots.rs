@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut, Range};
 
-use super::prefetch;
+use serde::{Deserialize, Serialize};
+
 use super::ring::Ring;
 use crate::index::Entries;
-use crate::outline::Figure;
+use crate::outline::{Figure, Outline};
+use crate::prefetch::{prefetch, prefetch_ends};
 use crate::record::Time;
 use crate::sighting::{Details, Key};
 use crate::space::{Bounds, Space, Vector};
@@ -17,16 +19,25 @@ use crate::space::{Bounds, Space, Vector};
 pub struct Slot<S: Space> {
     pub form: S::Form,
     pub time: Time,
-    /// The stamp, above one bit that says whether the record has had a partner.
+    /// The stamp, above two bits that say how it has [`Met`].
     state: u64,
 }
 
 const DEAD: u64 = u64::MAX;
 
+/// Whether a record has had a partner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Met {
+    Never,
+    OnItsSide,
+    /// In a self-join, a record is on the right as it arrives, and on the left from then on.
+    OnlyOnArrival,
+}
+
 impl<S: Space> Slot<S> {
     #[inline]
     pub fn new(form: S::Form, time: Time, stamp: u64) -> Self {
-        Self { form, time, state: stamp << 1 }
+        Self { form, time, state: stamp << 2 }
     }
 
     #[inline]
@@ -42,36 +53,41 @@ impl<S: Space> Slot<S> {
     /// The record's rank in the order of eviction.
     #[inline]
     pub fn stamp(&self) -> u64 {
-        self.state >> 1
+        self.state >> 2
     }
 
     #[inline]
     pub fn restamp(&mut self, stamp: u64) {
-        self.state = stamp << 1 | self.state & 1;
+        self.state = stamp << 2 | self.state & 3;
     }
 
     #[inline]
-    pub fn has_met(&self) -> bool {
-        self.state & 1 == 1
+    pub fn met(&self) -> Met {
+        match self.state & 3 {
+            0 => Met::Never,
+            1 => Met::OnItsSide,
+            _ => Met::OnlyOnArrival,
+        }
     }
 
-    /// Notes that the record has a partner, and returns whether that is its first.
+    /// Notes that the record has a partner, and returns whether that is its first of the kind.
     #[inline]
-    pub fn meet(&mut self) -> bool {
-        let first = !self.has_met();
-        self.state |= 1;
-        first
+    pub fn meet(&mut self, how: Met) -> bool {
+        let before = self.state;
+        self.state = before & !3 | how as u64;
+        self.state != before
     }
 }
 
 /// What only some records have.
 #[derive(Debug)]
+#[repr(C)]
 pub struct Extra<S: Space> {
-    pub details: Details,
     /// What the index files it under: its bounds with its radius, or those of its whole stay.
     pub cover: Bounds<S::Vector>,
     /// Whether it is one of a key's many records at about one place, which share a cover.
     pub is_staying: bool,
+    pub details: Details,
 }
 
 impl<S: Space> Extra<S> {
@@ -93,13 +109,15 @@ pub struct Slots<S: Space> {
     extras: Option<VecDeque<Extra<S>>>,
     /// What those point to.
     heap_bytes: usize,
+    /// Whether any of them has had an outline.
+    has_outlines: bool,
     /// Whether only records with equal keys count as twins.
     parts_keys: bool,
 }
 
 impl<S: Space> Slots<S> {
     pub fn new(parts_keys: bool) -> Self {
-        Self { ring: Ring::new(), extras: None, heap_bytes: 0, parts_keys }
+        Self { ring: Ring::new(), extras: None, heap_bytes: 0, has_outlines: false, parts_keys }
     }
 
     #[inline]
@@ -115,6 +133,11 @@ impl<S: Space> Slots<S> {
     #[inline]
     pub fn has_extras(&self) -> bool {
         self.extras.is_some()
+    }
+
+    #[inline]
+    pub fn has_outlines(&self) -> bool {
+        self.has_outlines
     }
 
     #[inline]
@@ -144,11 +167,13 @@ impl<S: Space> Slots<S> {
     }
 
     #[inline]
+    pub fn outline(&self, seq: u64) -> Option<&Outline> {
+        self.extra(seq).filter(|_| self.has_outlines)?.details.outline.as_ref()
+    }
+
+    #[inline]
     pub fn figure(&self, seq: u64) -> Figure<'_, S> {
-        Figure {
-            form: &self[seq].form,
-            outline: self.extra(seq).and_then(|it| it.details.outline.as_ref()),
-        }
+        Figure { form: &self[seq].form, outline: self.outline(seq) }
     }
 
     #[inline(always)]
@@ -165,8 +190,9 @@ impl<S: Space> Slots<S> {
         let extras = self
             .extras
             .get_or_insert_with(|| seqs.map(|seq| plain(&self.ring[seq].form)).collect());
-        self.heap_bytes += extra.as_ref().map_or(0, |extra| extra.details.heap_bytes());
-        extras.push_back(extra.unwrap_or_else(|| plain(form)));
+        let extra = extras.push_back_mut(extra.unwrap_or_else(|| plain(form)));
+        self.heap_bytes += extra.details.heap_bytes();
+        self.has_outlines |= extra.details.outline.is_some();
     }
 
     #[inline(always)]
@@ -249,11 +275,11 @@ impl<S: Space> Entries<S::Vector> for Slots<S> {
 
     #[inline]
     fn prefetch(&self, seq: u64) {
-        // A slot may straddle two cache lines.
         prefetch(&self[seq].form);
         prefetch(&self[seq].state);
-        if let Some(outline) = self.extra(seq).and_then(|it| it.details.outline.as_ref()) {
-            outline.prefetch();
+        if let Some(Extra { cover, details, .. }) = self.extra(seq) {
+            prefetch(cover);
+            prefetch_ends(details);
         }
     }
 }

@@ -1,12 +1,11 @@
 //! One input's log, with the structures that point into it.
 
-use foldhash::HashMap;
-
 use super::expiry::Expiry;
 use super::log::Log;
+use super::newest::Newest;
 use super::slots::{Extra, Slots};
-use super::{Keys, Limits, Payloads, prefetch};
-use crate::index::Index;
+use super::{Keys, Limits, Payloads};
+use crate::index::{Entries, Index};
 use crate::record::Time;
 use crate::sighting::{Detailed, Key};
 use crate::space::{Space, Vector};
@@ -21,8 +20,7 @@ pub struct Store<S: Space, P> {
     /// Only if records expire. It may name records that have been evicted since.
     expiry: Option<Expiry>,
     keys: Keys,
-    /// Each key's newest record, which may have gone.
-    newest: HashMap<Key, u64>,
+    newest: Newest,
 }
 
 impl<S: Space, P: Payloads> Store<S, P> {
@@ -35,7 +33,7 @@ impl<S: Space, P: Payloads> Store<S, P> {
             index: Index::default(),
             expiry: limits.span.map(|_| Expiry::default()),
             keys: limits.keys,
-            newest: HashMap::default(),
+            newest: Newest::default(),
         }
     }
 
@@ -45,67 +43,69 @@ impl<S: Space, P: Payloads> Store<S, P> {
         self.log.stage(record, extra, stamp);
     }
 
-    /// Looks up the keys of the records from `first` on, which the index has yet to see. Doing so
-    /// for many at once lets their waits for memory overlap.
+    /// Looks up the keys of the records from `first` on, which the index has yet to see.
     #[inline]
     pub fn note_keys(&mut self, first: u64) {
-        match self.keys {
-            Keys::Apart(distance) if self.log.slots().has_extras() => {
-                self.note_stays(first, distance)
-            }
-            Keys::Latest => self.prefetch_superseded(first),
-            Keys::Apart(_) | Keys::Nothing => {}
+        if self.keys != Keys::Nothing && self.log.slots().has_extras() {
+            self.note_successions(first);
         }
     }
 
+    /// Each step is taken for all the records at once, so that their waits for memory overlap.
     #[inline(never)]
-    fn prefetch_superseded(&self, first: u64) {
-        let (slots, tail) = (self.log.slots(), self.log.tail());
-        let held = (first..slots.end()).filter_map(|seq| self.newest.get(slots.key(seq)?));
-        held.filter(|&&seq| seq >= tail).for_each(|&seq| prefetch(&slots[seq].time));
+    fn note_successions(&mut self, first: u64) {
+        let (slots, newest) = (self.log.slots(), &mut self.newest);
+        let mut successions = Vec::with_capacity((slots.end() - first) as usize);
+        successions.extend(
+            (first..slots.end()).filter_map(|seq| Some((newest.hash(slots.key(seq)?), seq))),
+        );
+        // Neither use needs to be sure of the key.
+        successions.retain_mut(|(hash, seq)| {
+            let last = match self.keys {
+                Keys::Latest => newest.get(*hash, |_| true),
+                _ => newest.replace(*hash, *seq, slots.range(), |_| true),
+            };
+            last.filter(|&last| last >= slots.start()).map(|last| *hash = last).is_some()
+        });
+        successions.iter().for_each(|&(last, _)| slots.prefetch(last));
+        if let Keys::Apart(distance) = self.keys {
+            successions.into_iter().for_each(|(last, seq)| self.note_stay(last, seq, distance));
+        }
     }
 
     /// A moored ship's reports never pair with each other, yet each would find all the rest. So
     /// while a key stays at about one place, its records are twins, which one look dismisses.
-    #[inline(never)]
-    fn note_stays(&mut self, first: u64, distance: f64) {
-        let mut successions = Vec::with_capacity((self.log.end() - first) as usize);
-        for seq in first..self.log.end() {
-            let key = self.log.slots().key(seq).cloned();
-            let Some(last) = key.and_then(|key| self.note_newest(key, seq)) else { continue };
-            self.log.slots().extra(last).inspect(|last| prefetch(&last.cover));
-            successions.push((last, seq));
-        }
-        for (last, seq) in successions {
-            let Some(last) = self.log.slots().extra(last).map(|last| last.cover) else { continue };
-            let Some(extra) = self.log.extra_mut(seq) else { continue };
-            let both = last.enclosing(&extra.cover);
-            if both.extent() <= 2.0 * (distance + extra.cover.extent()) {
-                let spread = both.min.chord_squared(&both.max).sqrt();
-                extra.cover = if both == last { both } else { both.grown(spread / 8.0) };
-                extra.is_staying = true;
-            }
+    #[inline]
+    fn note_stay(&mut self, last: u64, seq: u64, distance: f64) {
+        let Some(last) = self.log.slots().extra(last).map(|last| last.cover) else { return };
+        let Some(extra) = self.log.extra_mut(seq) else { return };
+        let both = last.enclosing(&extra.cover);
+        if both.extent() <= 2.0 * (distance + extra.cover.extent()) {
+            let spread = both.min.chord_squared(&both.max).sqrt();
+            extra.cover = if both == last { both } else { both.grown(spread / 8.0) };
+            extra.is_staying = true;
         }
     }
 
-    /// Returns the key's newest record before this one.
-    fn note_newest(&mut self, key: Key, seq: u64) -> Option<u64> {
-        if self.newest.len() as u64 > 2 * (self.log.end() - self.log.tail()) + SLACK as u64 {
-            self.newest.retain(|_, seq| *seq >= self.log.tail());
-        }
-        self.newest.insert(key, seq)
+    /// The held record with a key, if only the latest are held.
+    pub fn holder_of(&self, key: &Key) -> Option<u64> {
+        let has_key = |seq| self.log.slots().key(seq) == Some(key);
+        self.newest.get(self.newest.hash(key), has_key).filter(|&seq| self.log.held(seq).is_some())
     }
 
-    /// Of the next record to be admitted and the held one with its key, the one that is older.
+    /// If only the latest are held: of the next record to be admitted and the held one with its
+    /// key, the one that is older.
     pub fn superseded(&mut self) -> Option<u64> {
-        let seq = self.log.head();
-        let key = self.log.slots().key(seq)?.clone();
-        let held = self.newest.get(&key).copied().filter(|&held| self.log.held(held).is_some());
-        if held.is_some_and(|held| self.log.slot(held).time > self.log.slot(seq).time) {
-            return Some(seq);
+        let (seq, slots) = (self.log.head(), self.log.slots());
+        let key = slots.key(seq).filter(|_| self.keys == Keys::Latest)?;
+        let (hash, has_key) = (self.newest.hash(key), |other| slots.key(other) == Some(key));
+        let last = self.newest.replace(hash, seq, slots.range(), has_key);
+        let held = last.filter(|&last| self.log.held(last).is_some())?;
+        if slots[held].time <= slots[seq].time {
+            return Some(held);
         }
-        self.note_newest(key, seq);
-        held
+        self.newest.replace(hash, held, slots.range(), has_key);
+        Some(seq)
     }
 
     #[inline]
@@ -141,18 +141,24 @@ impl<S: Space, P: Payloads> Store<S, P> {
     /// Drops the dead and renumbers the rest. The index starts afresh from the log.
     #[cold]
     pub fn rebuild(&mut self) {
+        if self.keys != Keys::Nothing {
+            self.newest.renumber(self.log.renumbering(self.log.end()));
+        }
         self.log.compact();
         self.index = Index::default();
-        if !self.newest.is_empty() {
-            self.rebuild_newest();
-        }
         self.rebuild_expiry();
     }
 
-    pub fn rebuild_newest(&mut self) {
-        let keyed = self.log.iter().filter(|_| self.keys != Keys::Nothing);
-        let keyed = keyed.filter_map(|(seq, _)| Some((self.log.slots().key(seq)?.clone(), seq)));
-        self.newest = keyed.collect();
+    /// Takes note of the keys of restored records.
+    pub fn recall_keys(&mut self) {
+        self.note_keys(0);
+        let (slots, latest) =
+            (self.log.slots(), self.log.iter().filter(|_| self.keys == Keys::Latest));
+        for (key, seq) in latest.filter_map(|(seq, _)| Some((slots.key(seq)?, seq))) {
+            self.newest.replace(self.newest.hash(key), seq, slots.range(), |other| {
+                slots.key(other) == Some(key)
+            });
+        }
     }
 
     #[cold]
@@ -166,6 +172,6 @@ impl<S: Space, P: Payloads> Store<S, P> {
         self.log.bytes()
             + self.index.bytes()
             + self.expiry.as_ref().map_or(0, Expiry::bytes)
-            + self.newest.capacity() * size_of::<(Key, u64)>()
+            + self.newest.bytes()
     }
 }

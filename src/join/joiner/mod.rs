@@ -97,9 +97,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             Crew::new(join.threads)?,
         );
         let gate = Gate::new(join.region, reach, limits.count)?;
-        // A sample cannot tell when its records are superseded.
-        limits.is_gauged &=
-            (limits.count.is_some() || gate.is_estimate()) && limits.keys != Keys::Latest;
+        limits.is_gauged &= limits.count.is_some() || gate.is_estimate();
         let gauge =
             limits.is_gauged.then(|| Gauge::new(terms, &limits).map(Box::new)).transpose()?;
         let mut clocks = Clocks::new(lateness.map(Nanos::or_forever), join.in_time_order);
@@ -225,8 +223,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
     }
 
     /// How much of the whole join has been found so far, before any sink's own test. There is an
-    /// estimate if the join is [gauged](Join::gauged), can lose pairs, and holds more than the
-    /// [latest](Join::latest) of each key.
+    /// estimate if the join is [gauged](Join::gauged), and can lose pairs.
     pub fn recall(&self) -> Option<Recall> {
         let has_dropped = self.counts.iter().any(|it| it.evicted + it.pruned > 0);
         self.gauge.as_ref().map(|gauge| gauge.recall(has_dropped))

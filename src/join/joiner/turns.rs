@@ -9,7 +9,7 @@ use crate::join::witness::{Tag, Witness};
 use crate::record::{Counts, Flow, Nanos, Side, Time};
 use crate::sighting::Sighting;
 use crate::space::Space;
-use crate::window::{Address, Keys, Log, Payloads};
+use crate::window::{Address, Keys, Log, Met, Payloads};
 
 /// A record that has left its batch, and awaits its turn.
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,9 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         &mut self,
         batch: &mut VecDeque<(Side, impl Sighting<S, Payload = P::Input<'a>>)>,
     ) {
-        let block = self.crew.block(self.window.held()).min(batch.len());
+        // A table is searched only once it is whole, so its size is no reason for small blocks.
+        let held = if self.table.is_some() { usize::MAX } else { self.window.held() };
+        let block = self.crew.block(held).min(batch.len());
         self.turns.clear();
         self.turns_taken = 0;
         for (partners, store) in self.partners.iter_mut().zip(&self.window.stores) {
@@ -130,6 +132,15 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         if self.table != Some(side) {
             self.expire(sink);
         }
+        let store = &mut self.window.stores[side as usize];
+        let supersedes = self.limits.keys == Keys::Latest && self.table != Some(side);
+        if supersedes
+            && let Some(gauge) =
+                self.gauge.as_mut().filter(|_| !is_pruned || self.gate.is_estimate())
+            && let Some(key) = store.log.slots().key(store.log.head())
+        {
+            gauge.supersede(side, key, store.log.slot(store.log.head()).time);
+        }
         if is_pruned {
             self.departure = self
                 .limits
@@ -137,11 +148,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
                 .then(|| Retirement::Pruned { is_estimate: self.gate.is_estimate() });
             return;
         }
-        let store = &mut self.window.stores[side as usize];
-        if self.limits.keys == Keys::Latest
-            && self.table != Some(side)
-            && let Some(older) = store.superseded()
-        {
+        if supersedes && let Some(older) = store.superseded() {
             if older == store.log.head() {
                 self.departure = Some(Retirement::Superseded);
                 return;
@@ -195,7 +202,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
     fn pair(&self, places: [(usize, u64); 2], first: [bool; 2]) -> Pair<S, &P::Item> {
         let both @ [(left, left_seq), (right, right_seq)] =
             places.map(|(store, seq)| (&self.window.stores[store].log, seq));
-        let outlines = (left.slots().has_extras() || right.slots().has_extras()).then(|| {
+        let outlines = (left.slots().has_outlines() || right.slots().has_outlines()).then(|| {
             let figures = both.map(|(log, seq)| log.slots().figure(seq));
             let limit = self.terms.limit(both.map(|(log, seq)| log.slots().radius(seq)));
             // A point within an outline is where they meet, as it is within the bounds.
@@ -217,8 +224,14 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
     fn emit(&mut self, sink: &mut impl Witness<S, P::Item>) -> Flow {
         while let Some(partner) = self.owed.pop() {
             let places = self.places(partner);
-            let first =
-                places.map(|(store, seq)| self.window.stores[store].log.slot_mut(seq).meet());
+            let how = [
+                Met::OnItsSide,
+                if self.terms.is_self { Met::OnlyOnArrival } else { Met::OnItsSide },
+            ];
+            let first = [0, 1].map(|side| {
+                let (store, seq) = places[side];
+                self.window.stores[store].log.slot_mut(seq).meet(how[side])
+            });
             let tags = places.map(|(store, seq)| tag(&self.window.stores[store].log, seq));
             if sink.pair(self.pair(places, first), tags) == Flow::Pause {
                 return Flow::Pause;
@@ -273,7 +286,11 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
 
 #[inline(always)]
 fn tag<S: Space, P: Payloads>(log: &Log<S, P>, seq: u64) -> Tag<'_> {
-    Tag { ticket: log.ticket(seq), key: log.slots().key(seq), has_met: log.slot(seq).has_met() }
+    Tag {
+        ticket: log.ticket(seq),
+        key: log.slots().key(seq),
+        has_met: log.slot(seq).met() != Met::Never,
+    }
 }
 
 #[inline(always)]

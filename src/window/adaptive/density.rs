@@ -68,11 +68,27 @@ impl<V: Vector> Density<V> {
     /// How dense the partners of an input's record are at a place, if that is on the map.
     #[inline]
     pub fn level(&self, input: usize, place: &V) -> Option<usize> {
-        let mut node = 1;
-        while let Some(&(axis, at)) = self.splits.get(node) {
-            node = 2 * node + usize::from(place[axis] >= at);
+        let mut node = [1];
+        self.descend(&mut node, &[*place]);
+        self.level_in(node[0], input, place)
+    }
+
+    /// Takes a node from the root to a leaf for each place. Each step down waits for the one before,
+    /// so they go side by side.
+    #[inline]
+    pub fn descend(&self, nodes: &mut [usize], places: &[V]) {
+        for _ in 0..self.splits.len().ilog2() {
+            for (node, place) in nodes.iter_mut().zip(places) {
+                let (axis, at) = self.splits[*node];
+                *node = 2 * *node + usize::from(place[axis] >= at);
+            }
         }
-        let (cover, levels) = &self.leaves[node - self.splits.len()];
+    }
+
+    /// The [`level`](Self::level) of a place whose leaf is known.
+    #[inline]
+    pub fn level_in(&self, leaf: usize, input: usize, place: &V) -> Option<usize> {
+        let (cover, levels) = &self.leaves[leaf - self.splits.len()];
         cover.touches(&Bounds::at(*place)).then_some(levels[input].into())
     }
 }

@@ -10,7 +10,8 @@ mod survey;
 use std::cmp::Reverse;
 use std::io::{self, Read};
 
-use super::{Address, Payloads, Slot, Store, prefetch};
+use super::{Address, Payloads, Slot, Store};
+use crate::prefetch::prefetch;
 use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::Space;
 use density::{Arrival, NONE, UNKNOWN};
@@ -21,6 +22,8 @@ const REVIEWS_PER_WINDOW: usize = 4;
 /// One poor newcomer in so many is kept all the same, so that a wrong rank is found out.
 const SPARED: u64 = 32;
 const LOOKAHEAD: usize = 8;
+/// How many records are looked up on the map together.
+const GROUP: usize = 64;
 const BIRTH_BITS: u32 = 44;
 const BIRTHS: u64 = (1 << BIRTH_BITS) - 1;
 
@@ -153,24 +156,35 @@ impl<S: Space> Adaptive<S> {
         let new_map = self.survey.redraw_if_due(self.arrivals).inspect(|_| self.odds.fit());
         self.next_review = self.arrivals + self.period;
         self.victims.clear();
-        let ages_per_arrival = 1.0 / self.period as f64;
+        let (ages_per_arrival, mut places) = (1.0 / self.period as f64, Vec::new());
         for (input, Store { log, .. }) in stores.iter_mut().enumerate() {
-            for seq in log.tail()..log.head() {
-                let slot = log.slot_mut(seq);
-                if !slot.is_live() {
-                    continue;
+            for first in (log.tail()..log.head()).step_by(GROUP) {
+                // The dead come at random, so they are left out with no branch.
+                let (mut seqs, mut count) = ([first; GROUP], 0);
+                for seq in first..log.head().min(first + GROUP as u64) {
+                    seqs[count] = seq;
+                    count += usize::from(log.slot(seq).is_live());
                 }
-                let History { birth, kind, partners } = History::of(slot);
-                // A new map that leaves a held record out says that nothing comes there any more.
-                let level = new_map.map_or(kind.level(), |map| {
-                    map.level(input, &S::position(&slot.form)).unwrap_or(NONE)
-                });
-                let age = (self.arrivals.wrapping_sub(birth) & BIRTHS) as f64 * ages_per_arrival;
-                let history =
-                    History { birth, kind: Kind::new(age as u64, partners, level), partners };
-                history.store(slot);
-                self.odds.waits[history.kind.0] += self.period as f64;
-                self.victims.push((history.worth(&self.odds), Address::new(input, seq)));
+                let seqs = &seqs[..count];
+                places.clear();
+                places.extend(seqs.iter().map(|&seq| S::position(&log.slot(seq).form)));
+                let mut leaves = [1; GROUP];
+                new_map.inspect(|map| map.descend(&mut leaves, &places));
+                for ((&seq, leaf), place) in seqs.iter().zip(leaves).zip(&places) {
+                    let slot = log.slot_mut(seq);
+                    let History { birth, kind, partners } = History::of(slot);
+                    // A new map that leaves a held record out says that nothing comes there any more.
+                    let level = new_map.map_or(kind.level(), |map| {
+                        map.level_in(leaf, input, place).unwrap_or(NONE)
+                    });
+                    let age = (self.arrivals.wrapping_sub(birth) & BIRTHS) as i64 as f64
+                        * ages_per_arrival;
+                    let history =
+                        History { birth, kind: Kind::new(age as u64, partners, level), partners };
+                    history.store(slot);
+                    self.odds.waits[history.kind.0] += self.period as f64;
+                    self.victims.push((history.worth(&self.odds), Address::new(input, seq)));
+                }
             }
         }
         if self.victims.len() > self.period as usize {
@@ -224,12 +238,9 @@ fn follow<S: Space, P: Payloads>(
     Store { log, .. }: &Store<S, P>,
     first: u64,
 ) {
-    let mut renumbered = vec![0; (log.head() - log.tail()) as usize];
-    for ((old, _), new) in log.iter().zip(first..) {
-        renumbered[(old - log.tail()) as usize] = new;
-    }
-    victims.retain(|(_, it)| it.input() != input || log.held(it.seq()).is_some());
-    for (_, address) in victims.iter_mut().filter(|it| it.1.input() == input) {
-        *address = Address::new(input, renumbered[(address.seq() - log.tail()) as usize]);
-    }
+    let renumbered = log.renumbering(first);
+    victims.retain_mut(|(_, it)| {
+        it.input() != input
+            || renumbered(it.seq()).map(|seq| *it = Address::new(input, seq)).is_some()
+    });
 }

@@ -75,6 +75,28 @@ fn a_short_run_is_gauged_exactly() {
 }
 
 #[test]
+fn only_the_latest_of_each_key_can_be_missed() {
+    for seed in 0..12 {
+        let rng = &mut seeded(seed);
+        let mut keyed = |(side, it): (Side, Detailed<_, _>)| {
+            (side, it.key(rng.random_range(0..60).to_string()))
+        };
+        let arrivals =
+            arrivals::<Plane>(seed, Spread::Even, 400, false).into_iter().map(&mut keyed);
+        // In time order, as a window that forgets a key's newest record takes an older one for it.
+        let mut arrivals: Vec<_> = arrivals.collect();
+        arrivals.sort_by_key(|(_, it)| it.record.time);
+        let whole = Join::new(Plane).within(20.0).latest();
+        let whole = if seed % 2 == 0 { whole } else { whole.span(Duration::from_secs(90)) };
+        let whole = if seed % 3 == 0 { whole.with_itself() } else { whole };
+        let (found, recall) = run(whole.window(15), &arrivals, 1 + seed as usize);
+        let share = found / run(whole, &arrivals, 64).0;
+        assert!(share < 0.9, "seed {seed}");
+        assert_eq!(recall, Some(Recall { estimate: share, interval: [share; 2] }), "seed {seed}");
+    }
+}
+
+#[test]
 fn a_long_run_is_gauged_within_five_points_whatever_its_batches() {
     let (mut near, mut covered) = (0, 0);
     for seed in 0..20 {

@@ -1,255 +1,21 @@
 //! Every question, with every setting that bears on it, against brute force.
 
-use std::collections::{BTreeMap, VecDeque};
+mod model;
+
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use conjunct::{
     Answer, AnswerSink, Detailed, Earth, Evict, Flow, How, Join, Measure, Pair, Plane, Predicate,
-    Question, Record, Region, Shape, Side, Sky, Space, Time, Volume,
+    Question, Record, Region, Side, Sky, Space, Time, Volume,
 };
 use futures::{StreamExt, executor::block_on, stream};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use crate::oracle::Limits;
-use crate::scatter::{Corners, Field, Spread, seeded, shape};
-
-#[derive(Clone, Debug)]
-struct Report {
-    side: Side,
-    corners: Corners,
-    time: i64,
-    key: Option<u8>,
-    radius: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct Setup {
-    question: Question,
-    within: f64,
-    limits: Limits,
-    is_self: bool,
-    table: Option<Side>,
-    is_latest: bool,
-    is_choosy: bool,
-    predicate: Predicate,
-}
-
-/// An answer, in terms of places among the reports.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Line {
-    Records([Option<usize>; 2], bool),
-    /// Whether it is the end, its pair, its first and last time, and its number of pairs.
-    Event(bool, [usize; 2], [i64; 2], u64),
-}
-
-/// The test that a choosy sink puts to pairs.
-fn is_chosen(left: usize, right: usize) -> bool {
-    !(left + 2 * right).is_multiple_of(3)
-}
-
-/// The rules, carried out by brute force.
-struct Model<'a, S: Space> {
-    setup: Setup,
-    reports: &'a [Report],
-    shapes: Vec<Shape<S>>,
-    held: Vec<usize>,
-    is_final: Vec<bool>,
-    times: [Vec<i64>; 2],
-    ended: [bool; 2],
-    pairs: Vec<[usize; 2]>,
-    /// Each with the number of reports that had come when it was final.
-    lines: Vec<(usize, Line)>,
-    turn: usize,
-}
-
-impl<S: Space> Model<'_, S> {
-    fn partner_side(&self, record: usize) -> usize {
-        (if self.setup.is_self { Side::Left } else { self.reports[record].side.other() }) as usize
-    }
-
-    fn distance(&self, [a, b]: [usize; 2]) -> f64 {
-        self.shapes[a].distance(&self.shapes[b]).value()
-    }
-
-    fn are_a_pair(&self, [a, b]: [usize; 2]) -> bool {
-        let (left, right, setup) = (&self.reports[a], &self.reports[b], &self.setup);
-        let holds = |[outer, inner]: [Corners; 2]| {
-            (0..3).all(|at| outer[0][at] <= inner[0][at] && inner[1][at] <= outer[1][at])
-        };
-        (if setup.is_self {
-            left.key.is_none() || left.key != right.key
-        } else {
-            left.side != right.side
-        }) && (setup.table.is_some() || setup.limits.spans(left.time, right.time))
-            && (!setup.is_choosy || is_chosen(a, b))
-            && match setup.predicate {
-                Predicate::Meets => {
-                    self.distance([a, b]) <= setup.within + (left.radius + right.radius)
-                }
-                Predicate::Contains => holds([left.corners, right.corners]),
-                Predicate::Contained => holds([right.corners, left.corners]),
-            }
-    }
-
-    fn settle(&mut self, record: usize, is_partial: bool) {
-        if std::mem::replace(&mut self.is_final[record], true) {
-            return;
-        }
-        let mine = self.pairs.iter().filter(|pair| pair.contains(&record));
-        let nearest = mine.min_by(|a, b| self.distance(**a).total_cmp(&self.distance(**b)));
-        let partner = nearest.map(|pair| pair[0] + pair[1] - record);
-        let own = self.reports[record].side;
-        let side = match self.setup.question {
-            Question::All(How::Full) if partner.is_none() => own,
-            Question::All(How::Outer(side) | How::Anti(side)) if partner.is_none() => side,
-            Question::Nearest { side, keeps_unmatched } if keeps_unmatched || partner.is_some() => {
-                side
-            }
-            _ => return,
-        };
-        let records =
-            if side == Side::Left { [Some(record), partner] } else { [partner, Some(record)] };
-        self.lines.extend(
-            (self.setup.is_self || side == own)
-                .then_some((self.turn, Line::Records(records, is_partial))),
-        );
-    }
-
-    fn expire(&mut self) {
-        for record in self.held.clone() {
-            let (partner, limits) = (self.partner_side(record), self.setup.limits);
-            let has_expired = self.setup.table.is_none()
-                && limits.has_expired(&self.times[partner])(self.reports[record].time);
-            if has_expired || self.ended[partner] {
-                self.settle(record, false);
-                self.held.retain(|&it| it != record || !has_expired && limits.window.is_some());
-            }
-        }
-    }
-
-    fn push(&mut self, newest: usize) {
-        let (report, limits) = (&self.reports[newest], self.setup.limits);
-        self.turn = newest + 1;
-        self.times[report.side as usize].push(report.time);
-        self.expire();
-        let is_rival = |&old: &usize| {
-            (self.reports[old].side, self.reports[old].key) == (report.side, report.key)
-        };
-        let rival = self
-            .held
-            .iter()
-            .copied()
-            .find(is_rival)
-            .filter(|_| self.setup.is_latest && report.key.is_some());
-        let is_outdated = rival.is_some_and(|old| self.reports[old].time > report.time);
-        if let Some(old) = rival.filter(|_| !is_outdated) {
-            self.settle(old, false);
-            self.held.retain(|&it| it != old);
-        }
-        if !is_outdated && let Some(victim) = limits.make_room(&mut self.held) {
-            self.settle(victim, true);
-        }
-        let pair = |old: usize| {
-            if report.side == Side::Left && !self.setup.is_self {
-                [newest, old]
-            } else {
-                [old, newest]
-            }
-        };
-        let mut partners: Vec<_> =
-            self.held.iter().copied().filter(|&old| self.are_a_pair(pair(old))).collect();
-        partners.sort_unstable();
-        let pairs: Vec<_> = partners.iter().map(|&old| pair(old)).collect();
-        if matches!(self.setup.question, Question::All(How::Inner | How::Outer(_) | How::Full)) {
-            self.lines
-                .extend(pairs.iter().map(|pair| (self.turn, Line::Records(pair.map(Some), false))));
-        }
-        self.pairs.extend(pairs);
-        limits.store(&mut self.held, &partners, newest);
-        if is_outdated {
-            self.settle(newest, false);
-            self.held.pop();
-        }
-        self.expire();
-    }
-
-    fn encounters(&self, gap: i64, dwell: i64) -> Vec<Line> {
-        let time = |pair: &[usize; 2]| {
-            pair.iter()
-                .map(|&it| &self.reports[it])
-                .filter(|it| Some(it.side) != self.setup.table)
-                .map(|it| it.time)
-                .max()
-                .unwrap()
-        };
-        let mut by_keys = BTreeMap::<_, Vec<_>>::new();
-        for pair in &self.pairs {
-            if let [Some(a), Some(b)] = pair.map(|it| self.reports[it].key) {
-                by_keys
-                    .entry(if self.setup.is_self { [a.min(b), a.max(b)] } else { [a, b] })
-                    .or_default()
-                    .push(*pair);
-            }
-        }
-        let mut lines = Vec::new();
-        for pairs in by_keys.values_mut() {
-            pairs.sort_by_key(time);
-            for run in pairs.chunk_by(|a, b| time(b) - time(a) <= gap) {
-                let Some(start) = run.iter().position(|pair| time(pair) - time(&run[0]) >= dwell)
-                else {
-                    continue;
-                };
-                let closest = run
-                    .iter()
-                    .min_by(|a, b| self.distance(**a).total_cmp(&self.distance(**b)))
-                    .unwrap();
-                for (is_end, pair, last) in
-                    [(false, run[start], start), (true, *closest, run.len() - 1)]
-                {
-                    lines.push(Line::Event(
-                        is_end,
-                        pair,
-                        [time(&run[0]), time(&run[last])],
-                        last as u64 + 1,
-                    ));
-                }
-            }
-        }
-        lines
-    }
-}
-
-/// The side that ends after this report, if one does before the other.
-fn ending(reports: &[Report], at: usize, setup: &Setup) -> Option<Side> {
-    Some(reports[at].side)
-        .filter(|&side| !setup.is_self && reports[at + 1..].iter().all(|it| it.side != side))
-}
-
-fn expected<S: Space>(setup: Setup, reports: &[Report]) -> Vec<(usize, Line)> {
-    let (shapes, is_final) =
-        (reports.iter().map(|it| shape::<S>(it.corners)).collect(), vec![false; reports.len()]);
-    let (held, times, ended, pairs, lines) = Default::default();
-    let mut model =
-        Model { setup, reports, shapes, held, is_final, times, ended, pairs, lines, turn: 0 };
-    for newest in 0..reports.len() {
-        model.push(newest);
-        if let Some(side) = ending(reports, newest, &setup) {
-            model.ended[side as usize] = true;
-            model.expire();
-        }
-    }
-    (0..reports.len()).for_each(|record| model.settle(record, false));
-    if let Question::Encounters { gap, dwell } = setup.question {
-        model.lines = model
-            .encounters(gap.as_secs() as i64, dwell.as_secs() as i64)
-            .into_iter()
-            .map(|it| (0, it))
-            .collect();
-    }
-    model.lines.sort();
-    model.lines
-}
+use crate::scatter::{Field, Spread, seeded, shape};
+use model::{Line, Report, Setup, ending, expected, is_chosen};
 
 fn join<S: Space>(setup: &Setup) -> Join<S> {
     let (limits, seconds) = (setup.limits, |seconds: i64| Duration::from_secs(seconds as u64));
@@ -544,5 +310,40 @@ fn the_window_stays_flat_with_ever_new_keys() {
             *largest = asker.joiner.bytes().max(*largest);
         }
         assert!(sizes[1] <= sizes[0] * 3 / 2, "{sizes:?}");
+    }
+}
+
+#[test]
+fn a_late_pair_from_long_before_does_not_lengthen_an_encounter() {
+    let (here, seconds) = (Plane.point(0.0, 0.0).unwrap(), Duration::from_secs);
+    let report =
+        |(at, time)| Detailed::from(Record::new(here, at).at(Time::from_secs(time))).key("a");
+    let events = |dwell| {
+        let join = Join::new(Plane).table(Side::Right).lateness(Side::Left, seconds(0));
+        let question = Question::Encounters { gap: seconds(60), dwell: seconds(dwell) };
+        let (ship, zone) = ([9000, 9001, 9002, 10].into_iter().enumerate(), [(9, 0)]);
+        let answers =
+            join.answers(question, stream::iter(ship.map(report)), stream::iter(zone.map(report)));
+        block_on(answers.unwrap().map(line).collect::<Vec<_>>())
+    };
+    assert_eq!(events(3600), []);
+    let ends: Vec<_> =
+        events(0).into_iter().filter(|it| matches!(it, Line::Event(true, ..))).collect();
+    assert_eq!(
+        ends,
+        [Line::Event(true, [3, 9], [10, 10], 1), Line::Event(true, [0, 9], [9000, 9002], 3)]
+    );
+}
+
+#[test]
+fn in_a_self_join_a_record_stands_once_on_either_side() {
+    let feed = [0.0, 0.4, 0.8, 0.8].into_iter().zip(0..);
+    let feed = feed.map(|(x, at)| Record::new(Plane.point(x, 0.0).unwrap(), at));
+    for (side, expected) in
+        [(Side::Left, [[0, 1], [1, 2], [2, 3]]), (Side::Right, [[0, 1], [1, 2], [1, 3]])]
+    {
+        let pairs = Join::new(Plane).within(0.5).stream_itself(stream::iter(feed.clone())).unwrap();
+        let standing = pairs.at(side).map(|it| [it.left.payload, it.right.payload]);
+        assert_eq!(block_on(standing.collect::<Vec<_>>()), expected);
     }
 }
