@@ -28,6 +28,13 @@ impl<R: BufRead> Decoder<R> {
             })) => {
                 io::copy(&mut self.source.by_ref().take(length.into()), &mut io::sink()).map(drop)
             }
+            Err(FrameDecoderError::WindowSizeTooBig { max, .. }) => Err(io::Error::new(
+                io::ErrorKind::Unsupported,
+                format!(
+                    "its zstd window is over {} MiB; unpack it with zstd -d --long=31",
+                    max >> 20
+                ),
+            )),
             started => started.map(|()| self.is_in_frame = true).map_err(io::Error::other),
         }
     }

@@ -79,6 +79,15 @@ impl Hint {
         if start.get(257..262) == Some(b"ustar") {
             fail!("it is a tar archive; unpack it, and name the folder");
         }
+        let packing = match start {
+            [0xfd, b'7', b'z', b'X', b'Z', ..] => Some("xz"),
+            [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => Some("bzip2"),
+            [0x04, 0x22, 0x4d, 0x18, ..] => Some("lz4"),
+            _ => None,
+        };
+        if let Some(packing) = packing {
+            fail!("it is packed with {packing}; unpack it, or pack it with gzip or zstd");
+        }
         // A title may start with a bracket too, and any table with a bar.
         let is_json = match text.split_first() {
             Some((b'[', rest)) => rest.trim_ascii_start().first().map(|next| b"{[]".contains(next)),

@@ -52,8 +52,10 @@ impl Text {
     fn cut(&mut self, is_all: bool, intake: &mut Intake) -> Outcome {
         // Such a line is no title, and says nothing of the format.
         let first_len = |it: &Lines| lines(it.whole(), it.newline()).next().map_or(0, <[u8]>::len);
-        while self.kind.is_none() && first_len(&self.lines) > LONGEST_RECORD {
-            let first = first_len(&self.lines);
+        while self.kind.is_none()
+            && let first = first_len(&self.lines)
+            && first > LONGEST_RECORD
+        {
             let (text, place) = self.lines.take((first + 1).min(self.lines.whole().len()));
             intake.reject(TOO_LONG.into(), place, &text)?;
         }

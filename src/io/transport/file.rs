@@ -73,7 +73,7 @@ pub fn files_in(path: &Path) -> Outcome<Vec<PathBuf>> {
 impl Packets for Files {
     fn next(&mut self) -> Outcome<Option<(Sender, Packet)>> {
         let packet = self.read().map_err(|error| {
-            let failure = match self.is_packed {
+            let failure = match self.is_packed && error.kind() != io::ErrorKind::Unsupported {
                 true => {
                     Failure::Run(format!("the compressed data is cut short or damaged ({error})"))
                 }
