@@ -42,6 +42,17 @@ pub fn close(out: &mut Vec<u8>, ending: u8) {
     out.push(ending);
 }
 
+/// A UUID as text.
+#[cfg(any(feature = "avro", feature = "parquet"))]
+pub fn hyphenated(uuid: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(36);
+    for (at, byte) in uuid.iter().enumerate() {
+        text.extend(matches!(at, 4 | 6 | 8 | 10).then_some(b'-'));
+        text.extend([byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]));
+    }
+    text
+}
+
 impl<'a> Value<'a> {
     /// Its text, if it is held as text.
     #[inline(always)]

@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::sync::{Arc, LazyLock};
 
-use serde::de::IgnoredAny;
 use serde_avro_fast::Schema;
 
 use super::{End, Framer, Intake};
 use crate::failure::{Outcome, fail, quoted};
 use crate::io::chunk::Place;
-use crate::io::format::avro::{Codec, Data, LARGEST_BLOCK, take};
+use crate::io::format::avro::{Budget, Codec, Data, LARGEST_BLOCK, take};
 use crate::io::format::{LONGEST_RECORD, Records};
 
 const MAGIC: &[u8] = b"Obj\x01";
@@ -138,7 +137,7 @@ impl Avro {
         }
         // Only the schema says where a frame ends.
         let mut rest = &datum[..];
-        if take(&schema, &mut rest, PhantomData::<IgnoredAny>).is_err() {
+        if take(&schema, &mut rest, &Budget::for_bytes(datum.len())).is_err() {
             return Ok(None);
         }
         let data = Data {

@@ -8,6 +8,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_avro_fast::Schema;
 
 use crate::failure::{Failure, Outcome, fail, refuse, without_secrets};
+use crate::io::format::avro::logical;
 
 const MOST_SCHEMAS: usize = 256;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -49,7 +50,7 @@ impl Registry {
         if let Some(known) = self.by_text.get(text) {
             return Ok(Arc::clone(known));
         }
-        let schema: Arc<Schema> = match String::from_utf8_lossy(text).parse() {
+        let schema: Arc<Schema> = match logical::marked(&String::from_utf8_lossy(text)).parse() {
             Ok(schema) => Arc::new(schema),
             Err(error) => fail!("its Avro schema cannot be read: {error}"),
         };
@@ -107,7 +108,10 @@ impl Registry {
                 self.gather(&path, asked, texts)?;
             }
         }
-        texts.push(answer.schema);
+        // One schema may be reached both by its version and as the latest.
+        if asked[0] == path || !texts.contains(&answer.schema) {
+            texts.push(answer.schema);
+        }
         Ok(())
     }
 
