@@ -111,8 +111,10 @@ impl Table {
         let mut columns: Vec<_> = roles.names.iter().map(|name| column_of(all, name)).collect();
         roles.settle(|slot| columns[slot].is_some());
         roles.check_complete(&names(all))?;
+        let unit = |slot: Slot| columns[slot].map_or("", |at| &all[at].unit);
+        roles.set_time_unit(unit);
         if !header.space.is_flat() {
-            roles.position.set_units(|slot| columns[slot].map_or("", |at| &all[at].unit));
+            roles.position.set_units(unit);
         }
         roles.position.set_masks(|slot| {
             // This is how astropy saves a masked column.
@@ -166,6 +168,14 @@ impl Table {
     /// The cells of the coordinates that are tried first.
     pub fn coordinate_cells(&self) -> Vec<usize> {
         self.roles.position.first().iter().filter_map(|&slot| self.cells[slot]).collect()
+    }
+
+    /// The column whose geometries are the rows' shapes.
+    #[cfg(feature = "parquet")]
+    pub fn outline(&self) -> Option<&Column> {
+        let position = &self.roles.position;
+        let slot = position.slots().find(|&slot| position.is_outline(slot))?;
+        Some(&self.header.columns[self.reads[self.cells[slot]?]])
     }
 
     /// Whether it is a table of the input that wants this.

@@ -37,6 +37,8 @@ pub struct Position {
     figures: Vec<(Slot, bool)>,
     /// The angles that are not in degrees, each with its factor.
     scales: Vec<(Slot, f64)>,
+    /// The angles that are declared to be degrees, minutes and seconds, and so are never hours.
+    in_degrees: Vec<Slot>,
     /// Fields that are true where a coordinate is missing, whatever is written in its place.
     masks: Vec<(Slot, Slot)>,
     /// A feed whose other fields say what its coordinates mean.
@@ -60,6 +62,7 @@ impl Position {
             coordinates: sets.map(|(_, set)| set.into_iter().map(&mut slot).collect()).collect(),
             figures: figures.map(|(name, is_bbox)| (slot(name), is_bbox)).collect(),
             scales: Vec::new(),
+            in_degrees: Vec::new(),
             masks: Vec::new(),
             signs: wanted.preset.filter(|it| !it.is_plain()).map(|it| (it, SIGNS.map(slot))),
         }
@@ -77,6 +80,9 @@ impl Position {
     pub fn set_units<'a>(&mut self, unit: impl Fn(Slot) -> &'a str) {
         let scale = |&slot: &Slot| Some((slot, degrees_in(unit(slot).trim())?));
         self.scales = self.coordinates.iter().flatten().filter_map(scale).collect();
+        let is_dms =
+            |slot: &Slot| matches!(unit(*slot).trim_matches([' ', '"', '\'']), "d:m:s" | "dms");
+        self.in_degrees = self.coordinates.iter().flatten().copied().filter(is_dms).collect();
     }
 
     /// Takes note of each coordinate's mask, if it has one.
@@ -88,6 +94,10 @@ impl Position {
     pub fn slots(&self) -> impl Iterator<Item = Slot> {
         let others = self.figures.iter().map(|it| it.0).chain(self.masks.iter().map(|it| it.1));
         self.coordinates.iter().flatten().copied().chain(others)
+    }
+
+    pub fn has_coordinates(&self) -> bool {
+        !self.coordinates.is_empty()
     }
 
     /// Whether a field holds a whole shape, and is no bounding box.
@@ -166,7 +176,11 @@ impl Position {
                         blank_len = slots.len();
                         continue 'sets;
                     }
-                    _ => unusual_coordinate(space, axis, &names[slot], value, scale)?,
+                    _ => {
+                        let is_ra = space == SpaceKind::Sky && axis.is_multiple_of(2);
+                        let may_be_hours = is_ra && !self.in_degrees.contains(&slot);
+                        unusual_coordinate(space, may_be_hours, &names[slot], value, scale)?
+                    }
                 };
             }
             let Some((preset, signs)) = self.signs else { return Ok((values, slots.len())) };
@@ -220,7 +234,7 @@ impl Position {
 #[cold]
 fn unusual_coordinate(
     space: SpaceKind,
-    axis: usize,
+    may_be_hours: bool,
     name: &str,
     value: Value,
     scale: f64,
@@ -230,7 +244,7 @@ fn unusual_coordinate(
     let respelled = number::respell(&value.text(), comma)?;
     let sexagesimal = || {
         let (value, in_degrees) = number::sexagesimal(&respelled).filter(|_| !space.is_flat())?;
-        let in_hours = space == SpaceKind::Sky && axis.is_multiple_of(2) && !in_degrees;
+        let in_hours = may_be_hours && !in_degrees;
         if in_hours { (value.abs() <= 24.0).then_some(value * 15.0) } else { Some(value) }
     };
     let number = number::plain(respelled.as_bytes()).map(|it| it * scale).or_else(sexagesimal);

@@ -103,10 +103,10 @@ impl Preset {
     pub fn divisor(self, signs: [Option<Value>; 3]) -> Option<f64> {
         let [class, scaled, kind] = signs.map(|sign| sign.and_then(Value::as_text));
         match (class, self) {
+            // These give the place of a forecast or a notice, in units that vary.
+            _ if matches!(kind, Some(b"6" | b"8")) => None,
             (Some(b"AIS") | None, Self::AisCatcher) | (Some(b"TPV"), Self::Gpsd) => Some(1.0),
             (Some(b"AIS"), _) => match kind? {
-                // These give the place of a forecast or a notice, in units that vary.
-                b"6" | b"8" => None,
                 _ if scaled == Some(b"true") => Some(1.0),
                 b"17" | b"27" => Some(600.0),
                 _ => Some(600_000.0),

@@ -127,6 +127,24 @@ impl Roles {
         self.side = self.side.filter(|&slot| has(slot));
     }
 
+    /// Takes note of the unit that a table declares for its times, unless the user has said.
+    pub fn set_time_unit<'a>(&mut self, unit: impl Fn(Slot) -> &'a str) {
+        if let ([TimeSource::Field(slot, format)], None) =
+            (&mut self.times[..], &self.wanted.time_format)
+        {
+            *format = format.in_unit(unit(*slot).trim());
+        }
+    }
+
+    /// A record's time, if nothing says what a number there would mean.
+    pub fn guessed_time<'a>(&self, cell: impl Fn(Slot) -> Option<Value<'a>>) -> Option<Value<'a>> {
+        let (value, format) = self.times.iter().find_map(|source| match source {
+            TimeSource::Field(slot, format) => Some((cell(*slot)?, format)),
+            _ => None,
+        })?;
+        matches!(format, TimeFormat::Guess { .. }).then_some(value)
+    }
+
     /// Refuses a table whose settled roles lack something that the job needs.
     pub fn check_complete(&self, header: &[String]) -> Outcome {
         let lacks = |what: String| {
@@ -279,23 +297,22 @@ impl Roles {
         arrival: Time,
     ) -> Result<Time, Flaw> {
         let Wanted { zone, flag_prefix, .. } = &self.wanted;
-        let parse = |format: &TimeFormat, value: Value| {
-            if value.is_blank() {
-                return Err("its time is empty".into());
-            }
-            format.parse(value, Setting { zone, arrival, flag_prefix })
-        };
-        let time = self.times.iter().find_map(|source| match source {
-            TimeSource::Arrival => Some(Ok(arrival)),
-            TimeSource::Field(slot, format) => Some(parse(format, cell(*slot)?)),
-            TimeSource::Joined([date, time], format) => {
-                let (date, time) = (cell(*date)?.text(), cell(*time)?.text());
-                // Saved as a number, the time 0454 loses its leading zeros.
-                let is_number = time.iter().all(u8::is_ascii_digit);
-                let zeros = &b"0000"[if is_number { time.len().min(4) } else { 4 }..];
-                let both = [&date, &b" "[..], zeros, &time].concat();
-                Some(parse(format, if time.is_empty() { Value::Null } else { Value::Text(&both) }))
-            }
+        let setting = Setting { zone, arrival, flag_prefix };
+        let empty = || Err("its time is empty".into());
+        let time = self.times.iter().find_map(|source| {
+            Some(match source {
+                TimeSource::Arrival => Ok(arrival),
+                TimeSource::Field(slot, format) => match cell(*slot)? {
+                    value if value.is_blank() => empty(),
+                    value => format.parse(value, setting),
+                },
+                TimeSource::Joined([date, clock], format) => {
+                    match [&*cell(*date)?.text(), &*cell(*clock)?.text()] {
+                        [_, []] => empty(),
+                        both => format.parse_joined(both, &self.names[*clock], setting),
+                    }
+                }
+            })
         });
         time.unwrap_or_else(|| Err(Flaw::needing_flag(self.no_time())))
     }

@@ -118,6 +118,16 @@ pub fn field<'a>(
     picker.cell(slot).or_else(whole).map(Value::Text)
 }
 
+/// The same, by one of the roles' names.
+pub fn named<'a>(
+    record: &'a [u8],
+    picker: &'a Picker,
+    roles: &Roles,
+    name: &str,
+) -> Option<Value<'a>> {
+    field(record, picker, roles, roles.names.iter().position(|it| it == name)?)
+}
+
 /// Writes the kept members of an object that has been opened, and closes it. A feature's
 /// properties count as its own.
 fn cut(object: &[u8], parent: &str, wanted: &Wanted, out: &mut Vec<u8>) {

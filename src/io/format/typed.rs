@@ -54,6 +54,11 @@ impl Packed {
         self.rows.push(Err(Some(Box::new((flaw, text.into())))));
     }
 
+    /// Those of the rows that could be read, one row after another.
+    pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
+        Value::unpack_all(&self.bytes)
+    }
+
     /// Counts a line that is no row.
     pub fn skip_row(&mut self) {
         self.rows.push(Err(None));

@@ -2,7 +2,11 @@
 //!
 //! Only brackets and strings are followed here. Whether a record is sound is for its decoder to say.
 
-use memchr::{memchr, memchr2, memmem};
+use std::sync::LazyLock;
+
+use memchr::memmem::{self, Finder};
+use memchr::{memchr, memchr2, memchr3};
+use serde::de::IgnoredAny;
 
 use super::text::Text;
 use super::{End, Format, Framer, Intake};
@@ -11,6 +15,8 @@ use crate::io::chunk::Place;
 use crate::io::format::{DEEPEST_RECORD, LONGEST_RECORD, Records, TOO_DEEP, TOO_LONG};
 
 const SEPARATOR: u8 = 0x1e;
+/// So much is looked at to tell a collection from a record that has `features` of its own.
+const LOOK_AHEAD: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct Documents {
@@ -31,6 +37,8 @@ pub struct Documents {
     /// Whether it is known not to be NDJSON, which is better read by lines: a broken line then
     /// harms no other.
     is_settled: bool,
+    /// Whether its records start with separators.
+    is_sequence: bool,
     lines: Option<Text>,
     /// The records found, one a line.
     found: Vec<u8>,
@@ -77,6 +85,10 @@ impl Framer for Documents {
         match &mut self.lines {
             Some(lines) => lines.end(end, intake),
             None if is_too_deep => self.reject(TOO_DEEP, intake),
+            None if self.is_sequence && self.list.is_none() && self.start.is_some() => {
+                self.finish_record(self.pending.len(), intake)?;
+                self.send(intake)
+            }
             None if self.depth > 0 => fail!(
                 "the JSON is cut short, or has a stray quote or bracket, after record {}",
                 self.records
@@ -91,7 +103,7 @@ impl Documents {
         while let Some(&byte) = self.pending.get(self.at) {
             if self.is_in_string {
                 let rest = &self.pending[self.at..];
-                let found = memchr2(b'"', b'\\', rest);
+                let found = memchr3(b'"', b'\\', SEPARATOR, rest);
                 if !self.is_settled && rest[..found.unwrap_or(rest.len())].contains(&b'\n') {
                     return Ok(Halt::IsLines);
                 }
@@ -99,6 +111,10 @@ impl Documents {
                     Some((at, [b'"', ..])) => {
                         (self.at, self.is_in_string) = (self.at + at + 1, false)
                     }
+                    Some((at, [SEPARATOR, ..])) if self.is_sequence => {
+                        (self.at, self.is_in_string) = (self.at + at, false)
+                    }
+                    Some((at, [SEPARATOR, ..] | [_, SEPARATOR, ..])) => self.at += at + 1,
                     Some((at, [_, _, ..])) => self.at += at + 2,
                     escape => {
                         self.at += escape.map_or(rest.len(), |it| it.0);
@@ -139,7 +155,7 @@ impl Documents {
                     (self.list, self.depth, self.is_settled) = (Some(1), 1, true)
                 }
                 b'[' if self.depth == 1 && self.list.is_none() => {
-                    match self.opens_features() {
+                    match self.opens_features(intake) {
                         None => break,
                         Some(true) => {
                             (self.list, self.start, self.is_settled) = (Some(2), None, true)
@@ -147,6 +163,13 @@ impl Documents {
                         Some(false) => {}
                     }
                     self.depth += 1;
+                }
+                b'{' if self.depth == 0
+                    && self.pending[..self.at].ends_with(&[SEPARATOR])
+                    && let Some(len) = self.one_line() =>
+                {
+                    (self.start, self.at) = (Some(self.at), self.at + len);
+                    self.finish_record(self.at, intake)?;
                 }
                 b'{' | b'[' => {
                     self.is_settled |= is_between_records && self.records > 0;
@@ -161,7 +184,10 @@ impl Documents {
                 }
                 _ if !is_between_records => self.is_in_string = byte == b'"',
                 b'\n' => (self.is_astray, self.has_lines) = (false, self.list.is_some()),
-                b',' | SEPARATOR => self.is_astray = false,
+                b',' => self.is_astray = false,
+                SEPARATOR => {
+                    (self.is_astray, self.is_sequence, self.is_settled) = (false, true, true)
+                }
                 b' ' | b'\t' | b'\r' | 0xef | 0xbb | 0xbf => {}
                 _ if !self.is_settled => return Ok(Halt::IsLines),
                 _ => {
@@ -181,17 +207,35 @@ impl Documents {
     }
 
     /// Whether the list that starts here holds a collection's features, if that can be told yet.
-    fn opens_features(&self) -> Option<bool> {
+    fn opens_features(&self, intake: &Intake) -> Option<bool> {
         let before =
             self.pending[..self.at].trim_ascii_end().strip_suffix(b":").unwrap_or_default();
         if !before.trim_ascii_end().ends_with(b"\"features\"") {
             return Some(false);
         }
-        let head = &before[self.start.unwrap_or(0)..];
-        if memmem::find(head, b"\"FeatureCollection\"").is_some() {
+        let start = self.start.unwrap_or(0);
+        let (head, list) = (&before[start..], self.pending[self.at + 1..].trim_ascii_start());
+        if is_collection(head) {
             return Some(true);
         }
-        Some(*self.pending[self.at + 1..].trim_ascii_start().first()? == b'{')
+        if head.len() < LOOK_AHEAD && intake.has_position(&[head, b":0}"].concat()) {
+            return Some(false);
+        }
+        // Its type may come last, or never.
+        Some(match list.first()? {
+            b']' => first_value(&self.pending[start..])?.is_some_and(is_collection),
+            b'{' => first_value(list)?.is_none_or(|first| {
+                memmem::find(first, b"\"Feature\"").is_some() || intake.has_position(first)
+            }),
+            _ => false,
+        })
+    }
+
+    /// In a sequence, the length of the record that starts here, if it plainly fills one line.
+    fn one_line(&self) -> Option<usize> {
+        let rest = &self.pending[self.at..];
+        let (line, after) = rest.split_at(memchr2(b'\n', SEPARATOR, rest)?);
+        (after.starts_with(&[b'\n', SEPARATOR]) && !is_collection(line)).then_some(line.len())
     }
 
     fn close(&mut self, intake: &mut Intake) -> Outcome {
@@ -242,5 +286,20 @@ impl Documents {
             "JSON"
         };
         intake.add(Records::Json(text, b'\n'), Place::Record(first + 1), weight)
+    }
+}
+
+fn is_collection(text: &[u8]) -> bool {
+    static TYPE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"FeatureCollection\""));
+    TYPE.find(text).is_some()
+}
+
+/// The value that `text` starts with, unless it is long or unsound; `None` if more text is needed.
+fn first_value(text: &[u8]) -> Option<Option<&[u8]>> {
+    let start = &text[..text.len().min(LOOK_AHEAD)];
+    let mut values = serde_json::Deserializer::from_slice(start).into_iter::<IgnoredAny>();
+    match values.next()? {
+        Err(error) if error.is_eof() && start.len() < LOOK_AHEAD => None,
+        value => Some(value.ok().map(|_| &start[..values.byte_offset()])),
     }
 }

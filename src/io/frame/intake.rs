@@ -4,9 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
+use memchr::memmem;
+
+use super::first_times::FirstTimes;
 use crate::failure::{Failure, Notice, Outcome, refuse};
 use crate::io::chunk::{Flaw, Place};
-use crate::io::fields::{Roles, Wanted, no_position};
+use crate::io::fields::value::Value;
+use crate::io::fields::{Need, Roles, Wanted, no_position};
 use crate::io::format::picker::Picker;
 use crate::io::format::{Block, Part, Records, json, lines};
 use crate::io::spaces::SpaceKind;
@@ -55,6 +59,8 @@ pub struct Intake<'a> {
     space: Option<SpaceKind>,
     /// The fields of the first record, while none has had a position.
     fields_seen: Option<Vec<String>>,
+    has_date_field: bool,
+    are_times_checked: bool,
     parts: Vec<Part>,
     weight: usize,
     /// How many parts there have been.
@@ -76,6 +82,8 @@ impl<'a> Intake<'a> {
         let mut tables = all_tables.snapshot();
         tables.retain(|table| wanted.is_live && table.is_for(&wanted));
         Self {
+            has_date_field: false,
+            are_times_checked: wanted.times == Need::No || wanted.time_format.is_some(),
             wanted,
             format: "",
             origin: Origin::Sole,
@@ -167,6 +175,9 @@ impl<'a> Intake<'a> {
             }
             _ => {}
         }
+        if !self.are_times_checked {
+            self.check_times(&records)?;
+        }
         self.parts.push(Part { records, start: self.message.map_or(start, Place::Message) });
         self.weight += weight;
         self.parts_added += 1;
@@ -204,6 +215,30 @@ impl<'a> Intake<'a> {
         }
     }
 
+    fn check_times(&mut self, records: &Records) -> Outcome {
+        let Some(space) = self.space else { return Ok(()) };
+        let Some(times) = FirstTimes::of(records, &self.roles) else { return Ok(()) };
+        match times.doubt(&self.wanted, space, self.has_date_field) {
+            Some(doubt) if self.wanted.times == Need::Yes => refuse!("{doubt}"),
+            Some(doubt) => self.tell(Event::Notice(Notice::Warning(doubt)))?,
+            None => {}
+        }
+        self.are_times_checked = true;
+        Ok(())
+    }
+
+    /// Whether a JSON object has the fields of a position. A collection may have a `bbox` too.
+    pub(super) fn has_position(&self, object: &[u8]) -> bool {
+        let (roles, object) = (&self.roles, json::without_nan(object));
+        let mut picker = Picker::new(&roles.names);
+        if str::from_utf8(&object).is_err() || picker.pick(&object).is_err() {
+            return false;
+        }
+        let has =
+            |name: &str| name != "bbox" && json::named(&object, &picker, roles, name).is_some();
+        !matches!(self.wanted.space_of(has), Ok(None))
+    }
+
     /// The first record with the fields of a position settles the space.
     fn learn_from_json(&mut self, text: &[u8], newline: u8) -> Outcome {
         let roles = Arc::clone(&self.roles);
@@ -212,10 +247,8 @@ impl<'a> Intake<'a> {
             if str::from_utf8(&record).is_err() || picker.pick(&record).is_err() {
                 continue;
             }
-            let has = |name: &str| {
-                let slot = roles.names.iter().position(|it| it == name);
-                slot.and_then(|slot| json::field(&record, &picker, &roles, slot)).is_some()
-            };
+            let field = |name: &str| json::named(&record, &picker, &roles, name);
+            let has = |name: &str| field(name).is_some();
             let fields = || {
                 let mut names = Vec::new();
                 json::each_field(&record, |name, _| names.push(name.to_owned()));
@@ -225,6 +258,14 @@ impl<'a> Intake<'a> {
                 let mut chosen = Roles::new(&self.wanted, Some(space));
                 let names = chosen.names.clone();
                 chosen.settle(|slot| has(&names[slot]));
+                let is_extended = |geometry: Value| {
+                    ["Polygon", "LineString"]
+                        .iter()
+                        .any(|kind| memmem::find(&geometry.text(), kind.as_bytes()).is_some())
+                };
+                if chosen.position.has_coordinates() && field("geometry").is_some_and(is_extended) {
+                    self.warn("its records are placed by their coordinate fields; for their lines or polygons, use --fields geometry=geometry")?;
+                }
                 return self.learn(
                     space,
                     fields(),
@@ -245,6 +286,7 @@ impl<'a> Intake<'a> {
         table: Option<Arc<Table>>,
     ) -> Outcome {
         (self.roles, self.space) = (Arc::new(Roles::new(&self.wanted, Some(space))), Some(space));
+        self.has_date_field = fields.iter().any(|it| it.eq_ignore_ascii_case("date"));
         let (has_key, has_time) = (!chosen.details.keys.is_empty(), chosen.has_time());
         self.tell(Event::Schema(Schema {
             has_key,

@@ -4,6 +4,7 @@
 mod avro;
 mod documents;
 mod ecsv;
+mod first_times;
 mod fits;
 mod header;
 mod intake;

@@ -1,116 +1,24 @@
 //! Times as feeds write them.
 
+mod calendar;
+mod scale;
+
 use std::ops::Range;
 use std::str::FromStr;
-use std::sync::{Arc, OnceLock};
 
-use jiff::civil::{self, DateTime};
 use jiff::fmt::strtime::BrokenDownTime;
-use jiff::fmt::temporal::Pieces;
-use jiff::tz::{Offset, TimeZone};
 
 use super::number;
 use super::value::Value;
 use crate::failure::quoted;
 use crate::io::chunk::Flaw;
 use crate::record::Time;
+pub use calendar::{Setting, Zone, spells_a_date};
+use calendar::{date_and_time, instant, starts_with_day_or_month};
+use scale::{Decimal, EARLIEST_JULIAN, JD, MJD, MJD_TAI, SCALES, SECOND, Scale};
 
-const SECOND: i128 = 1_000_000_000;
-const DAY: i128 = 86_400 * SECOND;
 /// From 1975 to 2200, in nanoseconds: where a count of ms, µs or ns must land to be believed.
 const MODERN: Range<i128> = 157_766_400 * SECOND..7_258_118_400 * SECOND;
-/// The start of 1900, before which no number is suspected of being a Julian date.
-const EARLIEST_JULIAN: i128 = -2_208_988_800 * SECOND;
-
-/// A count of some unit since some epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Scale {
-    unit: i128,
-    epoch: i128,
-    /// Atomic time, which counts leap seconds too.
-    is_tai: bool,
-}
-
-const fn since_1970(unit: i128) -> Scale {
-    Scale { unit, epoch: 0, is_tai: false }
-}
-
-const JD: Scale = Scale { epoch: -4_881_175 * DAY / 2, ..since_1970(DAY) };
-const MJD: Scale = Scale { epoch: -40_587 * DAY, ..since_1970(DAY) };
-const MJD_TAI: Scale = Scale { is_tai: true, ..MJD };
-const SCALES: [(&str, Scale); 7] = [
-    ("s", since_1970(SECOND)),
-    ("ms", since_1970(1_000_000)),
-    ("us", since_1970(1_000)),
-    ("ns", since_1970(1)),
-    ("jd", JD),
-    ("mjd", MJD),
-    ("mjd-tai", MJD_TAI),
-];
-
-/// The zone of times that name none.
-#[derive(Clone, Debug, Default)]
-pub enum Zone {
-    #[default]
-    Utc,
-    Named(TimeZone),
-    /// That of a sender who stamps each record as it is sent, which the time of arrival gives away.
-    /// The first record tells its offset; if it has none that fits, it is a replay, and read as UTC.
-    Sender(Arc<OnceLock<Option<i128>>>),
-}
-
-impl FromStr for Zone {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let zone = match text.to_ascii_lowercase().as_str() {
-            "utc" => return Ok(Self::Utc),
-            "local" => TimeZone::try_system(),
-            _ => jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(text),
-        };
-        zone.map(Self::Named).map_err(
-            |_| "write a zone such as Europe/Paris, an offset such as +02:00, UTC or local",
-        )
-    }
-}
-
-/// What a time's text leaves unsaid.
-#[derive(Clone, Copy)]
-pub struct Setting<'a> {
-    pub zone: &'a Zone,
-    pub arrival: Time,
-    /// What starts the flag that an unclear time is said to need.
-    pub flag_prefix: &'a str,
-}
-
-impl Setting<'_> {
-    fn nanos(self, local: DateTime, offset: Option<Offset>) -> Result<i128, jiff::Error> {
-        const QUARTER: i128 = 900 * SECOND;
-        let at = |offset: Offset| offset.to_timestamp(local).map(|it| it.as_nanosecond());
-        match (offset, self.zone) {
-            (Some(offset), _) => at(offset),
-            (None, Zone::Utc) => at(Offset::UTC),
-            (None, Zone::Named(zone)) => Ok(zone.to_timestamp(local)?.as_nanosecond()),
-            (None, Zone::Sender(first)) => {
-                let stamp = at(Offset::UTC)?;
-                let ahead = stamp - i128::from(self.arrival.as_nanos());
-                let fits =
-                    |zone: &i128| zone.abs() <= 56 * QUARTER && (ahead - zone).abs() < 60 * SECOND;
-                let nearest =
-                    || Some((ahead + QUARTER / 2).div_euclid(QUARTER) * QUARTER).filter(fits);
-                // Summer time may begin or end; any other difference is a delay.
-                let now = |first: i128| {
-                    [first - 4 * QUARTER, first + 4 * QUARTER]
-                        .into_iter()
-                        .find(fits)
-                        .unwrap_or(first)
-                };
-                Ok(stamp - first.get_or_init(nearest).map_or(0, now))
-            }
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TimeFormat {
     /// A date, or else a number on this scale.
@@ -120,6 +28,8 @@ pub enum TimeFormat {
     Guess {
         is_sky: bool,
     },
+    /// A date. A number would be days or years since a time that nobody has given.
+    LacksOrigin,
 }
 
 impl FromStr for TimeFormat {
@@ -147,6 +57,44 @@ impl TimeFormat {
         }
     }
 
+    /// The same, for a column whose table declares its unit.
+    pub fn in_unit(&self, unit: &str) -> Self {
+        match (Scale::declared(unit), self) {
+            (Some(scale), _) => Self::Count(scale),
+            (None, Self::Guess { is_sky }) => match Scale::since_1970_in(unit) {
+                Some(scale) if !scale.is_coarse() => Self::Count(scale),
+                None if !unit.contains(" since ") => Self::for_field(unit, *is_sky),
+                _ => Self::LacksOrigin,
+            },
+            (None, _) => self.clone(),
+        }
+    }
+
+    /// Reads a date, and a time of day from the field called `name`.
+    pub fn parse_joined(
+        &self,
+        [date, clock]: [&[u8]; 2],
+        name: &str,
+        setting: Setting,
+    ) -> Result<Time, Flaw> {
+        let is_bare = !matches!(self, Self::Pattern(_)) && clock.iter().all(u8::is_ascii_digit);
+        // Saved as a number, the time 0454 loses its leading zeros.
+        let width = match clock.len() {
+            len if !is_bare || len > 3 => len,
+            len if len == 3 || name.eq_ignore_ascii_case("acq_time") => 4,
+            _ if name.to_ascii_lowercase().contains("hour") => 2,
+            _ => {
+                return Err(Flaw::needing_flag(format!(
+                    "the time of day {} may be an hour or minutes; say which with {}time-format '%Y-%m-%d %H' or the like",
+                    quoted(clock),
+                    setting.flag_prefix
+                )));
+            }
+        };
+        let both = [date, b" ", &b"0000"[..width - clock.len()], clock].concat();
+        self.parse(Value::Text(&both), setting)
+    }
+
     pub fn parse(&self, value: Value, setting: Setting) -> Result<Time, Flaw> {
         if let Value::Time(time) = value {
             return Ok(time);
@@ -160,6 +108,7 @@ impl TimeFormat {
         };
         let count = match self {
             Self::Pattern(_) => None,
+            Self::Count(_) if text.starts_with(b"[") => Decimal::parse_pair(text),
             _ if text.contains(&b',') => Decimal::parse(number::respell(text, comma)?.as_bytes()),
             _ => Decimal::parse(text),
         };
@@ -189,6 +138,12 @@ impl TimeFormat {
                     },
                 )?
             }
+            (Self::LacksOrigin, Some(_)) => {
+                return Err(unclear(
+                    "counts from an origin that its table does not give",
+                    "mjd or jd",
+                ));
+            }
             (_, None) => date_and_time(text, setting).ok_or_else(|| {
                 if starts_with_day_or_month(text) {
                     unclear(
@@ -197,7 +152,7 @@ impl TimeFormat {
                     )
                 } else {
                     unclear(
-                        "is neither ISO 8601 nor a number, and could be many things",
+                        "is neither a number nor a date in a usual form, and could be many things",
                         "and a strftime pattern",
                     )
                 }
@@ -213,123 +168,72 @@ pub fn iso(time: Time) -> jiff::Timestamp {
     jiff::Timestamp::from_nanosecond(time.as_nanos().into()).unwrap_or_default()
 }
 
-/// A number held exactly, as a float would put records a few hundred nanoseconds off their span.
-#[derive(Clone, Copy)]
-struct Decimal {
-    whole: i128,
-    /// In units of 10⁻¹⁸, with the sign of the number.
-    fraction: i64,
-}
-
-impl Decimal {
-    const ONE: i64 = 1_000_000_000_000_000_000;
-
-    fn parse(text: &[u8]) -> Option<Self> {
-        let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
-        let point = digits.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(digits.len());
-        let (whole, rest) = digits.split_at(point);
-        let fraction = rest.strip_prefix(b".").unwrap_or(rest);
-        if !(1..=19).contains(&whole.len()) || !fraction.iter().all(u8::is_ascii_digit) {
-            let value = number::plain(text).filter(|value| value.abs() < 1e20)?;
-            let fraction = (value.fract() * Self::ONE as f64) as i64;
-            return Some(Self { whole: value as i128, fraction });
-        }
-        let value =
-            |digits: &[u8]| digits.iter().fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0'));
-        let fraction = &fraction[..fraction.len().min(18)];
-        let fraction = value(fraction) * 10u64.pow(18 - fraction.len() as u32);
-        Some(Self {
-            whole: i128::from(sign) * i128::from(value(whole)),
-            fraction: sign * fraction as i64,
-        })
-    }
-
-    fn on(self, Scale { unit, epoch, is_tai }: Scale) -> i128 {
-        let part = match self.fraction {
-            0 => 0,
-            fraction => i128::from(fraction) * unit / i128::from(Self::ONE),
-        };
-        let nanos = epoch + self.whole * unit + part;
-        if is_tai { nanos - leap_seconds(nanos) * SECOND } else { nanos }
-    }
-}
-
-/// How far atomic time is ahead of UTC, at one of its own times.
-fn leap_seconds(tai: i128) -> i128 {
-    let since_1900 = hifitime::Duration::from_total_nanoseconds(tai - EARLIEST_JULIAN);
-    hifitime::Epoch::from_tai_duration(since_1900).leap_seconds_iers().into()
-}
-
-fn instant(parsed: &BrokenDownTime, setting: Setting) -> Result<i128, jiff::Error> {
-    match parsed.timestamp() {
-        Some(timestamp) => Ok(timestamp.as_nanosecond()),
-        None => setting.nanos(parsed.to_datetime()?, parsed.offset()),
-    }
-}
-
-/// ISO 8601, or another spelling that can mean only one thing.
-fn date_and_time(text: &[u8], setting: Setting) -> Option<i128> {
-    const DATES: [&str; 9] = [
-        "%Y-%m-%d",
-        "%Y/%m/%d",
-        "%d.%m.%Y",
-        "%d %b %Y",
-        "%d %B %Y",
-        "%d-%b-%Y",
-        "%b %d, %Y",
-        "%B %d, %Y",
-        "%a, %d %b %Y",
-    ];
-    const CLOCKS: [&str; 7] = [
-        "%H:%M:%S%.f",
-        "%H:%M",
-        "%I:%M:%S%.f %p",
-        "%I:%M %p",
-        "%H:%M:%S%.f %z",
-        "%H:%M:%S%.f %:z",
-        "%H%M",
-    ];
-
-    let in_utc = [&b"UTC"[..], b"GMT", b"Z"].iter().find_map(|zone| text.strip_suffix(*zone));
-    let setting = in_utc.map_or(setting, |_| Setting { zone: &Zone::Utc, ..setting });
-    let text = in_utc.unwrap_or(text).trim_ascii_end();
-    if let Ok(pieces) = Pieces::parse(text)
-        && (pieces.offset().is_some() || pieces.time_zone_annotation().is_none())
-    {
-        let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
-        return setting.nanos(local, pieces.to_numeric_offset()).ok();
-    }
-    DATES.iter().find_map(|pattern| {
-        let (date, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
-        // A year of two digits could as well be a day.
-        let date = date.to_date().ok().filter(|date| date.year() >= 1000)?;
-        let clock = text[length..].strip_prefix(b"T").unwrap_or(&text[length..]).trim_ascii_start();
-        if clock.is_empty() {
-            return setting.nanos(date.to_datetime(civil::Time::midnight()), None).ok();
-        }
-        let clock = CLOCKS.iter().find_map(|pattern| BrokenDownTime::parse(pattern, clock).ok())?;
-        setting.nanos(date.to_datetime(clock.to_time().ok()?), clock.offset()).ok()
-    })
-}
-
-fn starts_with_day_or_month(text: &[u8]) -> bool {
-    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    matches!((digits, text.get(digits)), (1 | 2, Some(b'/' | b'-')))
-}
-
 #[cfg(test)]
 mod tests {
+    use std::sync::Arc;
+
     use super::*;
 
     /// 2026-01-02T03:04:00Z
     const MOMENT: i64 = 1_767_323_040;
 
+    fn setting() -> Setting<'static> {
+        Setting { zone: &Zone::Utc, arrival: Time::MIN, flag_prefix: "--" }
+    }
+
     fn parse(field: &str, is_sky: bool, text: &str) -> Result<i64, Flaw> {
-        let format = TimeFormat::for_field(field, is_sky);
-        let setting = Setting { zone: &Zone::Utc, arrival: Time::MIN, flag_prefix: "--" };
-        format
-            .parse(Value::Loose(text.as_bytes(), number::Comma::Decimal), setting)
+        TimeFormat::for_field(field, is_sky)
+            .parse(Value::Loose(text.as_bytes(), number::Comma::Decimal), setting())
             .map(Time::as_nanos)
+    }
+
+    #[test]
+    fn a_bare_time_of_day_is_read_as_its_field_is_named() {
+        let read = |format: &str, name, clock: &str| {
+            let format = format.parse().unwrap_or(TimeFormat::Guess { is_sky: false });
+            let time = format.parse_joined([b"2026-01-02", clock.as_bytes()], name, setting());
+            time.map(|it| iso(it).strftime("%R").to_string()).map_err(|it| it.needs_flag)
+        };
+        assert_eq!(read("", "hour", "14"), Ok("14:00".into()));
+        assert_eq!(read("", "Hour", "9"), Ok("09:00".into()));
+        assert_eq!(read("", "acq_time", "14"), Ok("00:14".into()));
+        assert_eq!(read("", "time", "130"), Ok("01:30".into()));
+        assert_eq!(read("", "time", "14"), Err(true));
+        assert_eq!(read("%F %H", "acq_time", "14"), Ok("14:00".into()));
+    }
+
+    #[test]
+    fn a_pattern_may_name_the_zone() {
+        // Not every system has the database of zones.
+        if jiff::tz::TimeZone::get("Asia/Tokyo").is_ok() {
+            let text = Value::Text(b"2026-01-02 12:04 Asia/Tokyo");
+            let time = TimeFormat::Pattern("%F %R %Q".into()).parse(text, setting());
+            assert_eq!(time, Ok(Time::from_secs(MOMENT)));
+        }
+    }
+
+    #[test]
+    fn a_declared_unit_and_origin_are_applied() {
+        let read = |name, unit, text: &str| {
+            let format = TimeFormat::for_field(name, true).in_unit(unit);
+            let time = format.parse(Value::Text(text.as_bytes()), setting());
+            time.map(|it| iso(it).to_string()).map_err(|it| it.needs_flag)
+        };
+        for (name, unit, text) in [
+            ("time", "d since MJD 51544", "1.5"),
+            ("time", "hours since 2000-01-01 00:00:00", "36"),
+            ("btjd", "BJD - 2451000, days", "546"),
+            ("time", "d since JD 0", "[2451546.25,-0.25]"),
+            ("time", "MJD", "51545.5"),
+            ("mjd", "d", "51545.5"),
+            ("time", "h", "263004"),
+            ("time", "d", "2000-01-02T12:00"),
+        ] {
+            assert_eq!(read(name, unit, text), Ok("2000-01-02T12:00:00Z".into()), "{unit}");
+        }
+        for unit in ["d", "yr", "s since launch"] {
+            assert_eq!(read("time", unit, "1.5"), Err(true), "{unit}");
+        }
     }
 
     #[test]
@@ -376,6 +280,10 @@ mod tests {
             "2026-01-02 05:04:00 +0200",
             "2026-1-2 3:04",
             "20260102T030400",
+            "2026-002T03:04:00",
+            "2026-W01-5T03:04Z",
+            "2026/01/02 03:04:00+00",
+            "2026/01/02 08:34:00+05:30",
             "2026/01/02 03:04:00",
             "02.01.2026 03:04",
             "2 January 2026 3:04 AM",
@@ -412,11 +320,13 @@ mod tests {
             (false, "01/02/26"),
             (false, "2026-01-02T03:04[Europe/Paris]"),
             (false, "noon"),
+            (false, "2026-02"),
         ] {
             let flaw = parse("time", is_sky, text).unwrap_err();
             assert!(flaw.needs_flag && flaw.cause.contains("--time-format"), "{text}");
         }
         assert!(parse("time", false, "1500-01-01").unwrap_err().cause.contains("1678"));
+        assert!(parse("time", false, "9999-12-31").unwrap_err().cause.contains("2261"));
         assert!(parse("jd", false, "99999999999999999999").is_err());
     }
 }
