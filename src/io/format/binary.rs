@@ -1,5 +1,7 @@
 //! The cells of FITS and VOTable, which share their types: big-endian, or as text.
 
+use std::borrow::Cow;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,6 +29,14 @@ pub enum Primitive {
 }
 
 impl Primitive {
+    pub fn is_text(self) -> bool {
+        match self {
+            #[cfg(feature = "votable")]
+            Self::Wide => true,
+            _ => self == Self::Char,
+        }
+    }
+
     /// The bytes that so many of them take.
     pub fn bytes(self, count: usize) -> usize {
         match self {
@@ -48,16 +58,23 @@ pub struct Cell {
     pub is_array: bool,
     /// What stands for no value, in binary and as text.
     pub null: (Option<i64>, String),
+    /// The same in a column of floats, where it may be spelled in many ways.
+    pub null_float: Option<f64>,
+    /// The characters in each string, if it is an array of them.
+    pub string_len: Option<NonZeroUsize>,
     /// What a stored number is multiplied by, and what is then added.
     pub scaling: Option<(f64, f64)>,
 }
 
 impl Cell {
     pub fn new(primitive: Primitive, is_array: bool, null: &str) -> Self {
+        let is_float = matches!(primitive, Primitive::Single | Primitive::Double);
         Self {
             primitive,
             is_array,
             null: (null.trim().parse().ok(), null.trim().into()),
+            null_float: null.trim().parse().ok().filter(|it: &f64| is_float && !it.is_nan()),
+            string_len: None,
             scaling: None,
         }
     }
@@ -73,17 +90,13 @@ impl Cell {
     #[inline(always)]
     pub fn pack_binary(&self, bytes: &[u8], out: &mut Packed) {
         match self.primitive {
-            Primitive::Char => {
-                out.push(text(bytes.split(|&byte| byte == 0).next().unwrap_or_default()))
-            }
-            #[cfg(feature = "votable")]
-            Primitive::Wide => {
-                let units = bytes.as_chunks().0.iter().map(|&unit| u16::from_be_bytes(unit));
-                let mut decoded = String::with_capacity(bytes.len());
-                let letters = char::decode_utf16(units.take_while(|&unit| unit != 0));
-                decoded.extend(letters.map(|it| it.unwrap_or(char::REPLACEMENT_CHARACTER)));
-                out.push(text(decoded.as_bytes()));
-            }
+            primitive if primitive.is_text() => match self.string_len {
+                None => out.push(text(&self.string(bytes))),
+                Some(len) => {
+                    let strings = bytes.chunks(primitive.bytes(len.get()));
+                    push_strings(strings.map(|it| self.string(it)), out);
+                }
+            },
             Primitive::Pointer => out.push(Value::Null),
             _ if self.content() == Content::Binary => out.push(Value::Bytes(bytes)),
             _ if self.is_array => {
@@ -95,6 +108,19 @@ impl Cell {
             }
             _ => out.push(self.binary_item(bytes)),
         }
+    }
+
+    /// The UTF-8 of a string, which ends at any zero.
+    #[inline]
+    fn string<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        if self.primitive == Primitive::Char {
+            return bytes.split(|&byte| byte == 0).next().unwrap_or_default().into();
+        }
+        let units = bytes.as_chunks().0.iter().map(|&unit| u16::from_be_bytes(unit));
+        let mut decoded = String::with_capacity(bytes.len());
+        let letters = char::decode_utf16(units.take_while(|&unit| unit != 0));
+        decoded.extend(letters.map(|it| it.unwrap_or(char::REPLACEMENT_CHARACTER)));
+        decoded.into_bytes().into()
     }
 
     /// FITS stores a 64-bit unsigned number less 2⁶³.
@@ -131,6 +157,7 @@ impl Cell {
     fn corrected<'a>(&self, value: Value<'a>) -> Value<'a> {
         match (value, self.scaling) {
             (Value::Int(stored), _) if Some(stored) == self.null.0 => Value::Null,
+            _ if self.null_float.is_some_and(|null| is_same(value, null)) => Value::Null,
             (_, None) => value,
             (Value::Int(stored), Some((1.0, zero))) if zero.fract() == 0.0 && zero.abs() < 1e18 => {
                 Value::Int(stored.saturating_add(zero as i64))
@@ -143,12 +170,17 @@ impl Cell {
 
     #[inline]
     pub fn pack_text(&self, cell: &[u8], out: &mut Packed) {
-        let cell = cell.trim_ascii();
+        let (padded, cell) = (cell, cell.trim_ascii());
         match self.primitive {
             _ if cell.is_empty() || cell == self.null.1.as_bytes() => out.push(Value::Null),
-            Primitive::Char | Primitive::Pointer => out.push(Value::Text(cell)),
-            #[cfg(feature = "votable")]
-            Primitive::Wide => out.push(Value::Text(cell)),
+            primitive if primitive.is_text() => match self.string_len {
+                None => out.push(Value::Text(cell)),
+                Some(len) => {
+                    let letters: Vec<char> = String::from_utf8_lossy(padded).chars().collect();
+                    push_strings(letters.chunks(len.get()).map(String::from_iter), out);
+                }
+            },
+            Primitive::Pointer => out.push(Value::Text(cell)),
             _ if self.is_array => {
                 let items = cell.split(u8::is_ascii_whitespace).filter(|item| !item.is_empty());
                 push_array(items.map(|item| self.text_item(item)), out);
@@ -179,6 +211,13 @@ fn text(bytes: &[u8]) -> Value<'_> {
     Some(bytes.trim_ascii()).filter(|it| !it.is_empty()).map_or(Value::Null, Value::Text)
 }
 
+fn is_same(value: Value, number: f64) -> bool {
+    match value {
+        Value::Single(value) => value == number as f32,
+        _ => value.number() == Some(number),
+    }
+}
+
 #[inline]
 fn is_decimal(cell: &[u8]) -> bool {
     let (has_point, has_letter) = cell
@@ -204,6 +243,11 @@ fn push_array<'a>(items: impl Iterator<Item = Value<'a>>, out: &mut Packed) {
         }
         close(text, b']');
     });
+}
+
+fn push_strings(strings: impl Iterator<Item = impl AsRef<[u8]>>, out: &mut Packed) {
+    let strings: Vec<_> = strings.collect();
+    push_array(strings.iter().map(|it| text(it.as_ref())), out);
 }
 
 /// Rows of one length, in which each column has its own bytes.

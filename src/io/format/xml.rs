@@ -1,9 +1,10 @@
 //! The rows of a VOTable, in its three serialisations.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 use quick_xml::events::Event;
 
 use super::binary::Cell;
@@ -17,20 +18,48 @@ pub struct Field {
     /// How many primitives it has, or if it `is_variable`, how many for each that it counts.
     pub count: usize,
     pub is_variable: bool,
+    /// The items in all its dimensions but a last one that varies.
+    pub slice: usize,
 }
 
 /// Whole `TR` elements.
 pub struct TableData {
     pub text: Vec<u8>,
-    pub row_end: String,
+    pub rows: Vec<Range<usize>>,
     pub fields: Arc<[Field]>,
+}
+
+/// Where the whole rows at the start of `text` are, and where the `TABLEDATA` ends, if it does.
+/// Parsing it all here, on the one thread that reads, would be far slower.
+pub fn find_rows(text: &[u8], prefix: &str) -> (Vec<Range<usize>>, Option<usize>) {
+    let tags = ["<!".into(), format!("</{prefix}TR"), format!("</{prefix}TABLEDATA")];
+    let [aside, row_end, table_end] = tags.each_ref().map(Finder::new);
+    let (mut rows, mut start, mut at) = (Vec::new(), 0, 0);
+    loop {
+        // Tags mean nothing in a comment or in CDATA.
+        let aside = aside.find(&text[at..]).map_or(text.len(), |found| at + found);
+        let end = table_end.find(&text[at..aside]).map(|found| at + found);
+        for found in row_end.find_iter(&text[at..end.unwrap_or(aside)]).map(|found| at + found) {
+            if let [b'>', rest @ ..] = text[found + row_end.needle().len()..].trim_ascii_start() {
+                let end = text.len() - rest.len();
+                rows.push(std::mem::replace(&mut start, end)..end);
+            }
+        }
+        if let Some(end) = end {
+            // A last row that is not closed must not vanish.
+            rows.extend(text[start.max(at)..end].contains(&b'<').then_some(start..end));
+            return (rows, Some(end));
+        }
+        let close = if text[aside..].starts_with(b"<![") { b"]]>" } else { b"-->" };
+        let Some(len) = memmem::find(&text[aside..], close) else { return (rows, None) };
+        at = aside + len + close.len();
+    }
 }
 
 impl TypedRows for TableData {
     fn pack(&self, columns: &[usize], out: &mut Packed) {
-        let (mut start, mut cells) = (0, Vec::new());
-        for end in memmem::find_iter(&self.text, &self.row_end) {
-            let row = &self.text[std::mem::replace(&mut start, end + self.row_end.len())..end];
+        let mut cells = Vec::new();
+        for row in self.rows.iter().map(|row| &self.text[row.clone()]) {
             match self.split(row, &mut cells) {
                 Ok(()) => {
                     columns
@@ -46,7 +75,8 @@ impl TypedRows for TableData {
 
 impl TableData {
     fn split<'a>(&self, row: &'a [u8], cells: &mut Vec<Cow<'a, str>>) -> Result<(), Flaw> {
-        let row = str::from_utf8(row).map_err(|_| "the text is not in the UTF-8 encoding")?;
+        let row = str::from_utf8(row)
+            .map_err(|_| "the text is not in the UTF-8 encoding; save it as UTF-8")?;
         let (mut reader, mut is_in_cell) = (quick_xml::Reader::from_str(row), false);
         cells.clear();
         loop {

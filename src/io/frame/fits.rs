@@ -1,6 +1,7 @@
 //! The binary and ASCII tables of a FITS file.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use super::{End, Framer, Intake};
@@ -113,8 +114,7 @@ impl Fits {
             if place.end > layout.width {
                 fail!("column {number} ends beyond the row, which has {width} bytes");
             }
-            let [name, unit] =
-                ["TTYPE", "TUNIT"].map(|key| cards.text(&format!("{key}{number}")).into());
+            let (name, unit) = (cards.text(&format!("TTYPE{number}")).into(), cards.unit(number));
             columns.push(Column { name, unit, content: cell.content() });
             layout.cells.push((place, cell));
         }
@@ -180,6 +180,35 @@ impl Cards {
             .map_err(|_| Failure::Run(format!("the header has no whole number for {key}")))
     }
 
+    /// A column's unit. If it holds times, that includes the origin that the header gives them.
+    fn unit(&self, number: u64) -> String {
+        const SCALES: [&str; 10] =
+            ["TIME", "UTC", "TAI", "TT", "TDB", "TCB", "TCG", "UT1", "GPS", "LOCAL"];
+        let [name, kind, unit, axis_unit] =
+            ["TTYPE", "TCTYP", "TUNIT", "TCUNI"].map(|key| self.text(&format!("{key}{number}")));
+        if !name.eq_ignore_ascii_case("time") && !SCALES.contains(&kind) || unit.contains("JD") {
+            return unit.into();
+        }
+        let unit = [unit, axis_unit, self.text("TIMEUNIT")].into_iter().find(|it| !it.is_empty());
+        match self.time_origin() {
+            Some(origin) => format!("{} since {origin}", unit.unwrap_or("s")),
+            None => unit.unwrap_or_default().into(),
+        }
+    }
+
+    fn time_origin(&self) -> Option<String> {
+        // Each may be given as a whole part and a fraction.
+        let days = |key: &str| {
+            let [whole, fraction] = ["I", "F"].map(|part| self.number(&format!("{key}{part}")));
+            whole.map(|it| it + fraction.unwrap_or(0.0)).or(self.number(key))
+        };
+        let offset = self.number("TIMEOFFS").or(self.number("TIMEZERO")).unwrap_or(0.0);
+        let offset = if self.text("TIMEUNIT") == "d" { offset } else { offset / 86_400.0 };
+        let mjd = days("MJDREF").map(|it| format!("MJD {}", it + offset));
+        let jd = || Some(format!("JD {}", days("JDREF").or(days("BJDREF"))? + offset));
+        mjd.or_else(jd).or_else(|| self.0.get("DATEREF").cloned())
+    }
+
     /// A column's bytes, and how to read them. In a binary table, it starts at `start`.
     fn cell(
         &self,
@@ -224,9 +253,14 @@ impl Cards {
         let scaling =
             (self.number(&key("TSCAL")).unwrap_or(1.0), self.number(&key("TZERO")).unwrap_or(0.0));
         let cell = Cell::new(primitive, count != 1, self.text(&key("TNULL")));
+        let scaling = (scaling != (1.0, 0.0)).then_some(scaling);
+        let first_axis = self.text(&key("TDIM")).trim_start_matches('(').split_once(',');
+        let string_len = first_axis.and_then(|it| it.0.trim().parse::<NonZeroUsize>().ok());
+        let string_len = string_len.filter(|len| len.get() < count);
+        // In FITS, only NaN stands for a missing float.
         Ok((
             start..start.saturating_add(len),
-            Cell { scaling: (scaling != (1.0, 0.0)).then_some(scaling), ..cell },
+            Cell { scaling, string_len, null_float: None, ..cell },
         ))
     }
 }

@@ -144,13 +144,17 @@ impl TypedRows for Rows {
                     .unwrap_or(usize::MAX)
                     .min(line.len())
             };
+            // Editors trim blank cells, so only a line with no end may have lost its last ones.
+            let is_unended = line.as_ptr_range().end == self.text.as_ptr_range().end;
             let bars = self.layout.iter().flat_map(|(place, _)| [place.start - 1, place.end]);
             if bars.filter_map(|at| line.get(byte(at))).any(|it| !it.is_ascii_whitespace()) {
                 out.fail_row(
                     "a value lies under a bar of the header, so its column is unclear".into(),
                     line,
                 );
-            } else if self.layout.last().is_some_and(|(last, _)| byte(last.start) == line.len()) {
+            } else if is_unended
+                && self.layout.last().is_some_and(|(last, _)| byte(last.start) == line.len())
+            {
                 out.fail_row("the row is cut short".into(), line);
             } else {
                 for (place, cell) in columns.iter().map(|&column| &self.layout[column]) {
