@@ -18,7 +18,10 @@ const ROW_BYTES: usize = 16;
 pub fn read(batches: impl RecordBatchReader, intake: &mut Intake) -> Outcome {
     let schema = batches.schema();
     let said = |name: &str, key| schema.field_with_name(name).ok()?.metadata().get(key);
-    let encoding = |name: &str| said(name, "ARROW:extension:name")?.strip_prefix("geoarrow.");
+    let encoding = |name: &str| {
+        let extension = said(name, "ARROW:extension:name")?;
+        extension.strip_prefix("geoarrow.").or(extension.strip_prefix("arrow."))
+    };
     let (mut columns, leaves): (Vec<_>, Vec<_>) =
         arrow::leaves(&schema.fields, encoding).into_iter().unzip();
     for column in &mut columns {

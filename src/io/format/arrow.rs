@@ -1,13 +1,14 @@
 //! Arrow's columns as rows. The fields of a struct are columns of their own, with dotted names.
 
 use arrow_array::cast::AsArray;
+use arrow_array::temporal_conversions::timestamp_us_to_datetime;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef, RecordBatch, downcast_dictionary_array};
 use arrow_schema::{DataType, Fields, TimeUnit};
 
 use super::typed::{Packed, TypedRows};
 use crate::io::fields::number::Comma;
-use crate::io::fields::value::{Value, close, write_json};
+use crate::io::fields::value::{Value, close, hyphenated, write_json};
 use crate::io::table::{Column, Content};
 use crate::record::Time;
 
@@ -19,9 +20,10 @@ pub struct Leaf {
     /// The GeoJSON type of a geometry that is stored as nested coordinates.
     pub geometry: Option<&'static str>,
     pub is_wkb: bool,
+    pub is_uuid: bool,
 }
 
-/// `geometries` says how a top-level field is encoded, if it is a geometry.
+/// `encoding` says how a field is encoded, if it is a geometry or a `uuid`.
 pub fn leaves<'a>(
     fields: &Fields,
     encoding: impl Fn(&str) -> Option<&'a str>,
@@ -48,10 +50,12 @@ pub fn leaves<'a>(
                 inner.iter().rev().map(|it| ([&path[..], &[it.name().clone()]].concat(), it)),
             ),
             _ => {
-                let content = if is_binary && !is_wkb { Content::Binary } else { Content::Any };
+                let is_uuid = is_binary && encoding == "uuid";
+                let content =
+                    if is_binary && !is_wkb && !is_uuid { Content::Binary } else { Content::Any };
                 leaves.push((
                     Column { content, ..Column::named(name) },
-                    Leaf { path, geometry, is_wkb },
+                    Leaf { path, geometry, is_wkb, is_uuid },
                 ));
             }
         }
@@ -90,6 +94,9 @@ impl TypedRows for Batch {
                     }),
                     (None, Values::Others) => with_value(reader.array, row, |value| match value {
                         Value::Bytes(bytes) if leaf.is_wkb => out.push(Value::Wkb(bytes)),
+                        Value::Bytes(bytes) if leaf.is_uuid => {
+                            out.push(Value::Text(&hyphenated(bytes)))
+                        }
                         value => out.push(value),
                     }),
                 }
@@ -179,9 +186,9 @@ fn with_value(array: &dyn Array, row: usize, take: impl FnOnce(Value)) {
             };
             count.checked_mul(nanos).map(|it| Value::Time(Time::from_nanos(it))).unwrap_or_else(
                 || {
-                    let far =
-                        jiff::Timestamp::from_nanosecond(i128::from(count) * i128::from(nanos));
-                    spelled(far.ok(), &mut text)
+                    // Tables often write "never" as 9999-12-31, which is beyond jiff's timestamps.
+                    let far = count.checked_mul(nanos / 1000).and_then(timestamp_us_to_datetime);
+                    spelled(far.map(|it| format!("{it:?}Z")), &mut text)
                 },
             )
         }
