@@ -21,6 +21,7 @@ fn each_preset_avoids_its_feeds_traps() {
         {"now" : 1767323045.0,"hex":"aaaaaa","lastPosition":{"lat":52.25,"lon":4.5}}"#;
     let catcher = r#"{"class":"AIS","rxtime":"20260102030405","scaled":true,"type":1,"mmsi":244000001,"lon":4.5,"lat":52.25,"second":5}
         {"class":"AIS","rxtime":"20260102030405","scaled":true,"type":1,"mmsi":2,"lon":181.000015,"lat":91.000008}
+        {"class":"AIS","rxtime":"20260102030405","scaled":true,"type":8,"mmsi":3,"lon":4.5,"lat":52.25}
         {"class":"TPV","rxtime":"20260102030405","lon":4.5,"lat":52.25}"#;
     let gpsd = r#"{"class":"VERSION","release":"3.25"}
         {"class":"GST","time":"2026-01-02T03:04:05Z","lon":4.5,"lat":52.25}

@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
@@ -104,6 +105,189 @@ fn masks_and_units_are_applied_as_astropy_saves_them() {
     assert_eq!(lefts(SKY, votable).len(), 1);
 }
 
+const RA_DEC: &str = r#"<FIELD name="ra" datatype="double"/><FIELD name="dec" datatype="double"/>"#;
+
+fn votable(fields: &str, data: &str) -> String {
+    format!("<VOTABLE><TABLE>{fields}<DATA>{data}</DATA></TABLE></VOTABLE>")
+}
+
+fn one_row(cells: &[&str]) -> String {
+    format!("<TABLEDATA><TR><TD>{}</TD></TR></TABLEDATA>", cells.join("</TD><TD>"))
+}
+
+/// The bytes of the star `p`, and of another cell.
+fn star_and(cell: &[u8]) -> Vec<u8> {
+    [&10.5f64.to_be_bytes(), &(-0.25f64).to_be_bytes(), cell].concat()
+}
+
+fn stream(cell: &[u8]) -> String {
+    format!("<BINARY><STREAM>{}</STREAM></BINARY>", BASE64_STANDARD.encode(star_and(cell)))
+}
+
+/// A table of that one row, whose third column the `cards` describe.
+fn fits(cards: &str, cell: &[u8]) -> Vec<u8> {
+    let header = |cards: &str| {
+        let card = |(key, value)| format!("{key:8}= {value:70}");
+        let cards: String =
+            cards.split(';').filter_map(|it| it.split_once('=')).map(card).collect();
+        format!("{:2880}", cards + "END").into_bytes()
+    };
+    let row = star_and(cell);
+    let table = format!(
+        "XTENSION='BINTABLE';NAXIS=2;NAXIS1={};NAXIS2=1;TFIELDS=3;TTYPE1='ra';TFORM1='D';TTYPE2='dec';TFORM2='D';{cards}",
+        row.len()
+    );
+    [header("SIMPLE=T;NAXIS=0"), header(&table), row].concat()
+}
+
+#[test]
+fn times_count_from_the_origin_that_a_table_declares() {
+    let join = format!("{SKY} --span 0");
+    for (cards, numbers) in [
+        ("TUNIT3='d';MJDREF=60999.5", &[0.5f64][..]),
+        ("MJDREFI=60999;MJDREFF=0.5;TIMEZERO=21600", &[21_600.0]),
+        ("TIMEUNIT='d';DATEREF='2025-11-20'", &[1.0]),
+        ("TUNIT3='BJD - 2457000, days';BJDREFI=2457000", &[4000.5]),
+        ("TUNIT3='d';TCTYP3='UTC';JDREF=0.0", &[2_461_001.0, -0.5]),
+    ] {
+        let cell: Vec<u8> = numbers.iter().flat_map(|it| it.to_be_bytes()).collect();
+        let table = fits(&format!("TTYPE3='TIME';TFORM3='{}D';{cards}", numbers.len()), &cell);
+        assert_eq!(lefts(&join, table).len(), 1, "{cards}");
+    }
+    let days = |more: &str, cell| {
+        let fields =
+            format!(r#"{more}{RA_DEC}<FIELD name="time" datatype="double" unit="d" ref="ts"/>"#);
+        votable(&fields, &one_row(&["10.5", "-0.25", cell]))
+    };
+    assert_eq!(lefts(&join, days(r#"<TIMESYS ID="ts" timeorigin="2461000"/>"#, "0.5")).len(), 1);
+    assert_eq!(lefts(&format!("{join} --left-time-format mjd"), days("", "61000")).len(), 1);
+    let scratch = scratch();
+    scratch.write("in", days("", "0.5"));
+    scratch.run(&join).expect(2, &["origin", "--left-time-format"]);
+}
+
+#[test]
+fn numbers_that_may_be_dates_or_times_of_day_need_a_flag() {
+    let scratch = scratch();
+    let join = "join in --self --within 1m --span 1h --count";
+    let typed = votable(
+        r#"<FIELD name="lon" datatype="int"/><FIELD name="lat" datatype="int"/><FIELD name="t" datatype="int"/>"#,
+        &one_row(&["1", "2", "20260102"]),
+    );
+    for (text, flag, pairs) in [
+        ("lon,lat,time\n1,2,20260102\n1,2,20260105\n", "--time-format %Y%m%d", "0"),
+        (r#"{"lon":1,"lat":2,"t":202601020304}"#, "--time-format %Y%m%d%H%M", "0"),
+        (&typed, "--time-format %Y%m%d", "0"),
+        (
+            "lon,lat,date,time\n1,2,2026-01-02,1430\n1,2,2026-01-03,1430\n",
+            "--fields time=date+time",
+            "0",
+        ),
+    ] {
+        scratch.write("in", text);
+        let said = scratch.run(join).expect(2, &[]).messages;
+        assert!(said.replace('\'', "").contains(flag), "{said}");
+        assert_eq!(scratch.run(&format!("{join} {flag}")).ok(), [pairs]);
+    }
+    for counter in [
+        "lon,lat,time\n1,2,20260099\n1,2,20260100\n1,2,20260101\n",
+        "x,y,time\n1,2,20260101\n1,2,20260102\n1,2,20260103\n",
+        "lon,lat,date,time\n1,2,,1767323040\n1,2,,1767323041\n1,2,,1767323042\n",
+    ] {
+        scratch.write("in", counter);
+        let join = if counter.starts_with('x') { &join.replace("1m", "1") } else { join };
+        assert_eq!(scratch.run(join).ok(), ["3"]);
+    }
+}
+
+#[test]
+fn a_votable_is_read_as_xml_is() {
+    let row = "<TR><TD>10.5</TD><TD>-0.25</TD></TR";
+    let rows = format!(
+        "<TABLEDATA>{row}\n><!--{row}>{row}></TABLEDATA>-->{row} ><TR><TD><![CDATA[10.5]]></TD><TD>-0.25</TD></TR></TABLEDATA>"
+    );
+    let star = json!({"ra": 10.5, "dec": -0.25});
+    assert_eq!(lefts(SKY, votable(RA_DEC, &rows)), vec![star.clone(); 3]);
+
+    let swapped = r#"<FIELD name="dec" datatype="double"/><FIELD name="ra" datatype="double"/>"#;
+    let referring = format!(
+        r#"<VOTABLE><TABLE ID="a">{RA_DEC}</TABLE><TABLE>{swapped}</TABLE><TABLE ref="a"><DATA><TABLEDATA>{row}></TABLEDATA></DATA></TABLE></VOTABLE>"#
+    );
+    assert_eq!(lefts(SKY, referring), [star]);
+
+    let latin1 = |text: String| text.chars().map(|it| it as u8).collect::<Vec<_>>();
+    let described = votable(&format!("<DESCRIPTION>Ångström</DESCRIPTION>{RA_DEC}"), &rows);
+    assert_eq!(lefts(SKY, latin1(described)).len(), 3);
+    let scratch = scratch();
+    scratch.write("in", latin1(votable(r#"<FIELD name="Å" datatype="int"/>"#, "")));
+    scratch.run(SKY).expect(1, &["field 1", "save it as UTF-8"]);
+}
+
+#[test]
+fn a_cone_search_that_failed_is_no_empty_catalogue() {
+    let scratch = scratch();
+    for element in ["INFO", r#"PARAM datatype="char""#] {
+        let error = format!(r#"<{element} name="Error" value="Invalid SR"/>"#);
+        scratch.write("in", format!("<VOTABLE>{error}</VOTABLE>"));
+        scratch.run(SKY).expect(1, &["Invalid SR"]);
+        assert_eq!(lefts(SKY, votable(&(error + RA_DEC), &one_row(&["10.5", "-0.25"]))).len(), 1);
+    }
+}
+
+#[test]
+fn cells_are_read_as_their_fields_declare() {
+    let with = |field: &str, data: &str| {
+        votable(&format!(r#"{RA_DEC}<FIELD name="c" {field}</FIELD>"#), data)
+    };
+    let cell = |table: &[u8]| lefts(SKY, table)[0]["c"].clone();
+    let text = |cell| one_row(&["10.5", "-0.25", cell]);
+    for data in [text("-999.90"), stream(&(-999.9f32).to_be_bytes())] {
+        let table = with(r#"datatype="float"><VALUES null="-999.9"/>"#, &data);
+        assert_eq!(cell(table.as_bytes()), Value::Null);
+    }
+    for table in [
+        with(r#"datatype="char" arraysize="3x2">"#, &text("ab cde")).into(),
+        with(r#"datatype="char" arraysize="3x2">"#, &stream(b"ab\0cde")).into(),
+        fits("TTYPE3='c';TFORM3='6A';TDIM3='(3,2)'", b"ab\0cde"),
+    ] {
+        assert_eq!(cell(&table), json!(["ab", "cde"]));
+    }
+
+    let pairs = |length| {
+        with(r#"datatype="short" arraysize="2x*">"#, &stream(&[0, 0, 0, length, 0, 7, 0, 8]))
+    };
+    for (writer, length) in [("VOTable written by STIL", 2), ("Produced with astropy", 1)] {
+        assert_eq!(cell(format!("<!-- {writer} -->{}", pairs(length)).as_bytes()), json!([7, 8]));
+    }
+    let scratch = scratch();
+    scratch.write("in", pairs(2));
+    scratch.run(SKY).expect(1, &["\"c\"", "TABLEDATA"]);
+
+    let in_degrees = RA_DEC.replace(r#""double""#, r#""char" arraysize="*" unit='"d:m:s"'"#);
+    assert_eq!(lefts(SKY, votable(&in_degrees, &one_row(&["10:30:00", "-00:15:00"]))).len(), 1);
+}
+
+#[test]
+fn an_ipac_row_may_lack_its_blank_cells_but_not_its_end() {
+    let table = "|  ra  | dec  | name |\n|double|double| char |\n  10.5  -0.25";
+    assert_eq!(lefts(SKY, format!("{table}\n")), [json!({"ra": 10.5, "dec": -0.25, "name": null})]);
+    scratch().pipe("join - sky.csv --within 1mas", table).expect(3, &["cut short"]);
+}
+
+#[test]
+fn packing_that_is_not_read_is_named() {
+    let scratch = scratch();
+    for (bytes, said) in [
+        (&b"\xfd7zXZ\0\0\x04"[..], "packed with xz"),
+        (b"BZh91AY&SY", "packed with bzip2"),
+        // An empty frame with a window of 1 GiB.
+        (b"\x28\xb5\x2f\xfd\0\xa0\x01\0\0", "in: its zstd window is over 128 MiB"),
+    ] {
+        scratch.write("in", bytes);
+        scratch.run(SKY).expect(1, &[said]);
+    }
+}
+
 #[test]
 fn a_misspelled_field_or_a_stray_secret_gets_a_safe_message() {
     let scratch = scratch();
@@ -139,6 +323,86 @@ fn parquet_has_structs_lists_times_and_geometries() {
     scratch.write("in", fixture("places_projected.parquet"));
     scratch.run(EARTH).expect(2, &["projected", "Pseudo-Mercator", "--space plane"]);
     assert_eq!(scratch.run("join in in --space plane --count").ok(), ["2"]);
+}
+
+#[test]
+fn parquet_has_uuids_and_far_times() {
+    let (uuid, never) = ("f0f1f2f3-f4f5-f6f7-f8f9-fafbfcfdfeff", "9999-12-31T00:00:00Z");
+    assert_eq!(
+        lefts(EARTH, fixture("int96.parquet")),
+        [
+            json!({"id": uuid, "lon": 1.0, "lat": 2.0, "batch": uuid, "time": "2026-01-02T03:04:00Z", "ends": [never], "valid.to": never})
+        ]
+    );
+}
+
+#[cfg(feature = "parquet")]
+mod geometries {
+    use parquet::basic::{LogicalType, Repetition};
+    use parquet::data_type::ByteArrayType;
+    use parquet::file::metadata::KeyValue;
+    use parquet::file::writer::SerializedFileWriter;
+    use parquet::schema::types::Type;
+
+    use super::*;
+
+    /// One geometry, in a column that has a type of Parquet's own, or else GeoParquet's metadata.
+    fn parquet_of(wkb: &[u8], declared: Result<LogicalType, Value>) -> Vec<u8> {
+        let column = Type::primitive_type_builder("shape", parquet::basic::Type::BYTE_ARRAY)
+            .with_repetition(Repetition::REQUIRED)
+            .with_logical_type(declared.clone().ok());
+        let schema =
+            Type::group_type_builder("row").with_fields(vec![column.build().unwrap().into()]);
+        let mut file = SerializedFileWriter::new(
+            Vec::new(),
+            schema.build().unwrap().into(),
+            Default::default(),
+        )
+        .unwrap();
+        if let Err(mut shape) = declared {
+            shape["encoding"] = "WKB".into();
+            let geo = json!({"primary_column": "shape", "columns": {"shape": shape}});
+            file.append_key_value_metadata(KeyValue::new("geo".into(), geo.to_string()));
+        }
+        let mut group = file.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<ByteArrayType>().write_batch(&[wkb.to_vec().into()], None, None).unwrap();
+        column.close().unwrap();
+        group.close().unwrap();
+        file.into_inner().unwrap()
+    }
+
+    #[test]
+    fn parquet_geometries_must_be_in_degrees_with_straight_edges() {
+        let place = [1f64, 2.0].map(f64::to_le_bytes).concat();
+        let point = [&[1, 1, 0, 0, 0][..], &place].concat();
+        let line = [&[1, 2, 0, 0, 0, 2, 0, 0, 0][..], &place, &[0; 16]].concat();
+        let geometry = |crs: &str| Ok(LogicalType::geometry(Some(crs.into())));
+        let geography = Ok(LogicalType::geography(None, None));
+        let spherical = Err(json!({"edges": "spherical"}));
+        let grads = json!({"coordinate_system": {"axis": [{"unit": {"name": "grad"}}]}});
+        let ferro = json!({"datum": {"prime_meridian": {"longitude": -17.67}}});
+        for (wkb, declared) in [
+            (&line, geometry("EPSG:4326")),
+            (&point, geography.clone()),
+            (&point, spherical.clone()),
+        ] {
+            assert_eq!(lefts(EARTH, parquet_of(wkb, declared)).len(), 1);
+        }
+        let scratch = scratch();
+        for (wkb, declared, said) in [
+            (&point, geometry(r#"{"type":"ProjectedCRS"}"#), "projected"),
+            (&point, geometry("EPSG:3857"), "EPSG:3857"),
+            (&point, Err(json!({"crs": grads})), "not in degrees"),
+            (&point, Err(json!({"crs": ferro})), "from Greenwich"),
+            (&line, geography, "great circles"),
+            (&line, spherical, "great circles"),
+        ] {
+            scratch.write("in", parquet_of(wkb, declared));
+            scratch.run(EARTH).expect(2, &[said, "--space"]);
+            assert_eq!(scratch.run(&format!("{EARTH} --space earth")).ok().len(), 1);
+        }
+    }
 }
 
 #[test]
@@ -194,8 +458,9 @@ fn rubin_frames_are_read_with_the_schema_from_the_registry() {
         ("/whole/schemas/ids/900", json!({"schema": schema.to_string()})),
         (
             "/parts/schemas/ids/900",
-            json!({"schema": referring.to_string(), "references": [{"name": "diaSource", "subject": "source", "version": 2}]}),
+            json!({"schema": referring.to_string(), "references": [{"name": "diaSource", "subject": "source", "version": 2}, {"name": "diaSource", "subject": "source", "version": -1}]}),
         ),
+        ("/parts/subjects/source/versions/-1", json!({"schema": source.to_string()})),
         ("/parts/subjects/source/versions/2", json!({"schema": source.to_string()})),
     ];
     // That is "me:hunter2".
@@ -241,6 +506,9 @@ fn json_comes_as_arrays_collections_and_sequences() {
         format!("{}\n{}", pretty(point), pretty(area)),
         format!("\x1e{point}\n\x1e{area}\n"),
         format!("\x1e{}\n\x1e{}\n", pretty(point), pretty(area)),
+        format!("\x1e{point}\n\x1e{}\n", pretty(area)),
+        format!(r#"{{"bbox":[0,0,9,9],"features":[{point},{area}],"type":"FeatureCollection"}}"#),
+        format!(r#"{{"features":[],"type":"FeatureCollection"}}{point}{area}"#),
         pretty(&collection),
         collection,
     ] {
@@ -259,6 +527,39 @@ fn json_comes_as_arrays_collections_and_sequences() {
     assert_eq!(finished.lines.len(), 2);
     scratch.write("in", format!("{{\"lon\":1,\n{point}\n"));
     assert_eq!(scratch.run(EARTH).expect(3, &["in, line 1: rejected"]).lines.len(), 1);
+}
+
+#[test]
+fn a_record_may_have_features_of_its_own() {
+    for text in [
+        r#"{"id":"a","lon":1,"lat":2,"features":[{"lon":6,"lat":7}]}"#,
+        r#"{"features":[{"size":1}],"id":"a","lon":1,"lat":2}"#,
+        r#"{"features":[],"id":"a","lon":1,"lat":2}"#,
+        r#"{"type":"Feature","id":"a","geometry":{"type":"Point","coordinates":[1,2]},"features":[{}]}"#,
+    ] {
+        assert_eq!(lefts(&format!("{EARTH} --emit ids"), format!("{text}\n{text}\n")), ["a", "a"]);
+    }
+}
+
+#[test]
+fn a_broken_record_of_a_sequence_harms_no_other() {
+    let sound = "\x1e{\"lon\":1,\n\"lat\":2}\n";
+    let text = format!("\x1e{{\"id\":\n\"cut{sound}\x1e{{\"id\n{sound}\x1e{{\"lon\":1,");
+    let places = ["record 1: rejected", "record 3: rejected", "record 5: rejected"];
+    let finished = scratch().pipe("join - earth.csv --within 1m --count", text);
+    assert_eq!(finished.expect(3, &places).lines, ["2"]);
+}
+
+#[test]
+fn a_polygon_that_gives_way_to_coordinates_draws_a_warning() {
+    let scratch = scratch();
+    let square =
+        json!({"type": "Polygon", "coordinates": [[[0, 0], [3, 0], [3, 3], [0, 3], [0, 0]]]});
+    let zone =
+        json!({"type": "Feature", "geometry": square, "properties": {"LON": 1.5, "LAT": 1.5}});
+    scratch.write("in", zone.to_string());
+    assert!(scratch.run(EARTH).expect(0, &["--fields geometry=geometry"]).lines.is_empty());
+    assert_eq!(scratch.run(&format!("{EARTH} --left-fields geometry=geometry")).ok().len(), 1);
 }
 
 #[test]
