@@ -1,5 +1,7 @@
 //! The `conjunct` program: arguments in; results, messages and an exit status out.
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod allocator;
 mod console;
 mod inspect;
 mod summary;
@@ -74,7 +76,7 @@ enum Command {
 /// Runs the program on the arguments of this process.
 pub fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    spare_address_space();
+    allocator::tune();
     let console = Arc::new(Console::default());
     let command = match parse(std::env::args_os()) {
         Ok(command) => command,
@@ -92,23 +94,6 @@ pub fn main() -> ExitCode {
             if failure.is_usage() { WRONG_USAGE } else { FAILED }
         }
     })
-}
-
-/// glibc reserves 64 MiB of addresses for each thread, which would use up a `ulimit -v`. It reads the
-/// setting against that only at the start, so the program starts again. If it cannot, it goes on.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn spare_address_space() {
-    use std::os::unix::process::CommandExt;
-    const ARENAS: &str = "MALLOC_ARENA_MAX";
-    if rlimit::Resource::AS.get_soft().is_ok_and(|limit| limit != rlimit::INFINITY)
-        && std::env::var_os(ARENAS).is_none()
-        && let Ok(program) = std::env::current_exe()
-    {
-        _ = std::process::Command::new(program)
-            .args(std::env::args_os().skip(1))
-            .env(ARENAS, "1")
-            .exec();
-    }
 }
 
 /// A command, and what its options were parsed from.
