@@ -3,7 +3,8 @@
 use arrow_array::cast::AsArray;
 use arrow_array::temporal_conversions::timestamp_us_to_datetime;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, RecordBatch, downcast_dictionary_array};
+use arrow_array::{Array, RecordBatch, downcast_dictionary_array};
+use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Fields, TimeUnit};
 
 use super::typed::{Packed, TypedRows};
@@ -70,13 +71,8 @@ pub struct Batch {
 
 impl TypedRows for Batch {
     fn pack(&self, columns: &[usize], out: &mut Packed) {
-        let find = |leaf: &Leaf| {
-            let (first, rest) = leaf.path.split_first()?;
-            let top = self.rows.column_by_name(first)?;
-            rest.iter().try_fold(top, |array, name| array.as_struct_opt()?.column_by_name(name))
-        };
         let leaves = columns.iter().map(|&column| &self.leaves[column]);
-        let readers: Vec<_> = leaves.map(|leaf| (find(leaf).map(Reader::new), leaf)).collect();
+        let readers: Vec<_> = leaves.map(|leaf| (Reader::new(&self.rows, leaf), leaf)).collect();
         for row in 0..self.rows.num_rows() {
             for (reader, leaf) in &readers {
                 let Some(reader) = reader.as_ref().filter(|it| !it.is_null(row)) else {
@@ -109,7 +105,7 @@ impl TypedRows for Batch {
 /// An array, with the commonest types looked up once.
 struct Reader<'a> {
     array: &'a dyn Array,
-    nulls: Option<arrow_buffer::NullBuffer>,
+    nulls: Option<NullBuffer>,
     values: Values<'a>,
 }
 
@@ -122,14 +118,22 @@ enum Values<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(array: &'a ArrayRef) -> Self {
+    fn new(rows: &'a RecordBatch, leaf: &Leaf) -> Option<Self> {
+        let (first, rest) = leaf.path.split_first()?;
+        let mut array = rows.column_by_name(first)?;
+        let mut nulls = array.logical_nulls();
+        for name in rest {
+            array = array.as_struct_opt()?.column_by_name(name)?;
+            // The fields of a null struct may hold anything.
+            nulls = NullBuffer::union(nulls.as_ref(), array.logical_nulls().as_ref());
+        }
         let values = match array.data_type() {
             DataType::Float64 => Values::Doubles(array.as_primitive::<Float64Type>().values()),
             DataType::Float32 => Values::Singles(array.as_primitive::<Float32Type>().values()),
             DataType::Int64 => Values::Longs(array.as_primitive::<Int64Type>().values()),
             _ => Values::Others,
         };
-        Self { array, nulls: array.logical_nulls(), values }
+        Some(Self { array, nulls, values })
     }
 
     #[inline]
@@ -169,14 +173,16 @@ fn with_value(array: &dyn Array, row: usize, take: impl FnOnce(Value)) {
         DataType::Float16 => Value::Single(at!(Float16Type).into()),
         DataType::Float32 => Value::Single(at!(Float32Type)),
         DataType::Float64 => Value::Double(at!(Float64Type)),
-        DataType::Decimal128(..) => {
-            text = array.as_primitive::<Decimal128Type>().value_as_string(row).into();
-            Value::Loose(&text, Comma::Unclear)
-        }
-        DataType::Decimal256(..) => {
-            text = array.as_primitive::<Decimal256Type>().value_as_string(row).into();
-            Value::Loose(&text, Comma::Unclear)
-        }
+        DataType::Decimal32(..) => decimal::<Decimal32Type>(array, row, &mut text),
+        DataType::Decimal64(..) => decimal::<Decimal64Type>(array, row, &mut text),
+        DataType::Decimal128(..) => decimal::<Decimal128Type>(array, row, &mut text),
+        DataType::Decimal256(..) => decimal::<Decimal256Type>(array, row, &mut text),
+        DataType::Duration(unit) => Value::Double(match unit {
+            TimeUnit::Second => at!(DurationSecondType) as f64,
+            TimeUnit::Millisecond => at!(DurationMillisecondType) as f64 / 1e3,
+            TimeUnit::Microsecond => at!(DurationMicrosecondType) as f64 / 1e6,
+            TimeUnit::Nanosecond => at!(DurationNanosecondType) as f64 / 1e9,
+        }),
         DataType::Timestamp(unit, _) => {
             let (count, nanos) = match unit {
                 TimeUnit::Second => (at!(TimestampSecondType), 1_000_000_000),
@@ -197,6 +203,9 @@ fn with_value(array: &dyn Array, row: usize, take: impl FnOnce(Value)) {
         }
         DataType::Date64 => {
             spelled(array.as_primitive::<Date64Type>().value_as_date(row), &mut text)
+        }
+        DataType::Time32(TimeUnit::Second) => {
+            spelled(array.as_primitive::<Time32SecondType>().value_as_time(row), &mut text)
         }
         DataType::Time32(TimeUnit::Millisecond) => {
             spelled(array.as_primitive::<Time32MillisecondType>().value_as_time(row), &mut text)
@@ -221,6 +230,11 @@ fn with_value(array: &dyn Array, row: usize, take: impl FnOnce(Value)) {
         }
         _ => Value::Null,
     });
+}
+
+fn decimal<'a, T: DecimalType>(array: &dyn Array, row: usize, text: &'a mut Vec<u8>) -> Value<'a> {
+    *text = array.as_primitive::<T>().value_as_string(row).into();
+    Value::Loose(text, Comma::Unclear)
 }
 
 fn spelled(value: Option<impl ToString>, text: &mut Vec<u8>) -> Value<'_> {
@@ -265,4 +279,36 @@ fn write_nested(array: &dyn Array, row: usize, are_coordinates: bool, out: &mut 
         _ => return with_value(array, row, |value| value.write_json(out)),
     };
     close(out, bracket);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow_array::{
+        ArrayRef, Decimal64Array, DurationMillisecondArray, Float64Array, StructArray,
+    };
+    use arrow_schema::Field;
+
+    use super::*;
+
+    #[test]
+    fn the_fields_of_a_null_struct_are_null() {
+        let (fields, xs) =
+            (vec![Field::new("x", DataType::Float64, false)], Float64Array::from(vec![5.0, 0.0]));
+        let place =
+            StructArray::new(fields.into(), vec![Arc::new(xs)], Some(vec![true, false].into()));
+        let rows = RecordBatch::try_from_iter([("place", Arc::new(place) as ArrayRef)]).unwrap();
+        let [(_, leaf)] = &leaves(&rows.schema().fields, |_| None)[..] else { panic!() };
+        let reader = Reader::new(&rows, leaf).unwrap();
+        assert_eq!([0, 1].map(|row| reader.is_null(row)), [false, true]);
+    }
+
+    #[test]
+    fn durations_and_short_decimals_are_numbers() {
+        let decimals = Decimal64Array::from(vec![150]).with_precision_and_scale(5, 2).unwrap();
+        for array in [&decimals as &dyn Array, &DurationMillisecondArray::from(vec![1500])] {
+            with_value(array, 0, |value| assert_eq!(value.number(), Some(1.5)));
+        }
+    }
 }

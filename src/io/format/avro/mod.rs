@@ -111,7 +111,9 @@ pub fn decode<S: Named>(data: &Data, roles: &Roles, chunk: &mut ChunkBuilder<S>)
     let ended = data.to_json(Some(roles), &mut text);
     json::decode(&text, b'\n', roles, chunk);
     if let Err(Flaw { cause, .. }) = ended {
-        for offset in memchr::memchr_iter(b'\n', &text).count() as u64..data.count {
+        // The count may be what is damaged, and each rejection takes memory.
+        let read = memchr::memchr_iter(b'\n', &text).count() as u64;
+        for offset in (read..data.count).take(data.bytes.len().max(1)) {
             chunk.reject(offset, format!("its Avro block is damaged: {cause}").into(), &[]);
         }
     }
