@@ -121,6 +121,8 @@ pub trait Engine {
     fn hear(&mut self, side: Side, news: News, outlet: &mut Outlet);
     /// Sends off the results that are left, which are partial if the inputs were cut short.
     fn finish(&mut self, is_cut_short: bool, outlet: &mut Outlet);
+    /// Whether it has left a batch half done, so that no checkpoint could go on from it.
+    fn is_torn(&self) -> bool;
     fn report(&self) -> Report;
     /// Up to so many of the records held on the left, on the right, and by a matcher after a join.
     fn sample(&self, most: usize) -> [Vec<Frame>; 3];
@@ -144,6 +146,7 @@ pub fn start<'a>(space: SpaceKind, context: &Context<'a>) -> Outcome<Box<dyn Eng
             finder: finder.map(|(finder, _)| finder),
             gathered: Gathered::default(),
             batch_size: if is_shared { LARGE_BATCH } else { BATCH },
+            is_torn: false,
         }))
     }
     in_space!(space, start_in(context))
@@ -155,6 +158,7 @@ struct Operators<'a, S: Named> {
     finder: Option<Finder<S, Arena>>,
     gathered: Gathered<S>,
     batch_size: usize,
+    is_torn: bool,
 }
 
 /// What has come out of the operators.
@@ -208,12 +212,16 @@ impl<S: Named> Engine for Operators<'_, S> {
 
     fn finish(&mut self, is_cut_short: bool, outlet: &mut Outlet) {
         if self.job.has_question() {
-            self.ask(
-                outlet,
-                |asker, sink| if is_cut_short { asker.cut_short(sink) } else { asker.finish(sink) },
-            );
+            let flow = self.ask(outlet, |asker, sink| {
+                if is_cut_short { asker.cut_short(sink) } else { asker.finish(sink) }
+            });
+            self.is_torn |= flow == Flow::Pause;
             outlet.send(&mut self.gathered.results);
         }
+    }
+
+    fn is_torn(&self) -> bool {
+        self.is_torn
     }
 
     fn report(&self) -> Report {
@@ -278,39 +286,42 @@ impl<S: Named> Operators<'_, S> {
 
     /// Empties the batch.
     fn run(&mut self, batch: &mut Batch, outlet: &mut Outlet) {
-        match &mut self.finder {
-            _ if outlet.must_stop() => {}
+        let flow = match &mut self.finder {
+            _ if self.is_torn || outlet.is_full() => Flow::Pause,
+            _ if !batch.is_empty() && outlet.must_stop() => Flow::Pause,
             Some(finder) if self.asker.is_none() => {
                 let mut sink = Sink { job: self.job, gathered: &mut self.gathered, outlet };
                 let likenesses = self.job.likenesses();
                 finder.push(
                     &mut batch.drain(..).map(|(_, arrival)| (arrival, likenesses)).collect(),
                     &mut sink,
-                );
+                )
             }
             _ => self.ask(outlet, |asker, sink| asker.push(batch, sink)),
-        }
+        };
+        self.is_torn = flow == Flow::Pause;
         batch.clear();
     }
 
     /// Takes a step of the join until it is done, and hands any pairs on to the matcher. The sink
-    /// pauses for that, or else when the run is done.
+    /// pauses for that, or else when the run is done. Only that pause is returned.
     fn ask(
         &mut self,
         outlet: &mut Outlet,
         mut step: impl FnMut(&mut Asker<S, Arena>, &mut Sink<S>) -> Flow,
-    ) {
-        let Some(asker) = &mut self.asker else { return };
+    ) -> Flow {
+        let Some(asker) = &mut self.asker else { return Flow::Continue };
         let mut sink = Sink { job: self.job, gathered: &mut self.gathered, outlet };
         loop {
             let flow = step(asker, &mut sink);
-            let Some(finder) = &mut self.finder else { return };
+            let Some(finder) = &mut self.finder else { return flow };
             let mut relay = std::mem::take(&mut sink.gathered.relay);
-            let is_done =
-                relay.hand_over(finder, &mut sink) == Flow::Pause || sink.outlet.must_stop();
+            let matching = relay.hand_over(finder, &mut sink);
             sink.gathered.relay = relay;
-            if is_done || flow == Flow::Continue {
-                return;
+            match (flow, matching) {
+                (Flow::Continue, Flow::Continue) => return Flow::Continue,
+                (Flow::Pause, Flow::Continue) if !sink.outlet.must_stop() => {}
+                _ => return Flow::Pause,
             }
         }
     }

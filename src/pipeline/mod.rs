@@ -34,7 +34,7 @@ pub use stats::{Figures, Stats};
 pub use stop::Stop;
 pub use survey::{Survey, survey};
 
-use crate::failure::{Failure, Notify, Outcome};
+use crate::failure::{Failure, Notify, Outcome, fail};
 use crate::io::table::Tables;
 use crate::io::transport::Network;
 use crate::job::{Destination, Input, Job};
@@ -113,7 +113,7 @@ pub fn run(
     driver.post(driver.stats());
     let ran = schedule::run(&mut driver);
     let ran = ran.clone().and(driver.finish(ran.is_err()));
-    let mut stats = driver.stats();
+    let (mut stats, whole) = (driver.stats(), fail_if_interrupted(&context, driver.is_torn()));
     let (view, latencies) = (driver.into_view(&stats), writer.latencies.clone());
     let written = writer.finish();
     (stats.latency, stats.elapsed) = (latencies.summary(), started.elapsed());
@@ -123,15 +123,25 @@ pub fn run(
         std::fs::write(path, view.page(&latencies))
             .map_err(|it| Failure::from(it).at(path.display()))
     });
-    let whole = match (context.stop.was_signalled() && !job.is_live(), &job.running().checkpoint) {
-        (false, _) => Ok(()),
-        (true, None) => Err("interrupted, so the results are incomplete"),
-        (true, Some(_)) => {
-            Err("interrupted, so the results are incomplete; the same command resumes")
-        }
-    };
     let reported = reported.and(
         job.output.stats.as_ref().filter(|_| !is_misused).map_or(Ok(()), |path| stats.write(path)),
     );
-    Ok((stats, written.and(ran).and(whole.map_err(|it| Failure::Run(it.into()))).and(reported)))
+    Ok((stats, written.and(ran).and(whole).and(reported)))
+}
+
+/// A signal is how a live run ends, unless that `is_torn`.
+fn fail_if_interrupted(Context { job, stop, .. }: &Context, is_torn: bool) -> Outcome {
+    let [unsaved, remedy] = match job.running().checkpoint {
+        Some(_) => [", and the run is not saved", "; the same command resumes"],
+        None => [""; 2],
+    };
+    match job.is_live() {
+        false if stop.was_signalled() => {
+            fail!("interrupted, so the results are incomplete{remedy}")
+        }
+        true if is_torn => fail!(
+            "interrupted in the middle of a batch, so the rest of its results are dropped{unsaved}{remedy}"
+        ),
+        _ => Ok(()),
+    }
 }

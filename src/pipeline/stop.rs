@@ -1,7 +1,7 @@
 //! Asking a run to stop.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -18,12 +18,15 @@ pub struct Stop {
     /// A message stays in this channel from the first request on.
     requests: (Sender<()>, Receiver<()>),
     requested_at: Arc<OnceLock<Instant>>,
+    /// The nanoseconds since then that do not count against the grace.
+    excused: Arc<AtomicU64>,
     signalled: Arc<AtomicBool>,
 }
 
 impl Default for Stop {
     fn default() -> Self {
-        Self { requests: bounded(1), requested_at: Arc::default(), signalled: Arc::default() }
+        let (requested_at, excused, signalled) = Default::default();
+        Self { requests: bounded(1), requested_at, excused, signalled }
     }
 }
 
@@ -66,7 +69,17 @@ impl Stop {
     /// Whether the work must stop even in the middle of a batch.
     #[inline]
     pub fn is_overdue(&self) -> bool {
-        self.requested_at.get().is_some_and(|at| at.elapsed() > GRACE)
+        let excused = || Duration::from_nanos(self.excused.load(Ordering::Relaxed));
+        self.requested_at.get().is_some_and(|at| at.elapsed() > GRACE + excused())
+    }
+
+    /// Waits for the results' reader, whose slowness is no reason to drop any.
+    pub fn excusing<T>(&self, wait: impl FnOnce() -> T) -> T {
+        let (started, done) = (Instant::now(), wait());
+        if let Some(&at) = self.requested_at.get() {
+            self.excused.fetch_add(started.max(at).elapsed().as_nanos() as u64, Ordering::Relaxed);
+        }
+        done
     }
 
     pub fn was_signalled(&self) -> bool {

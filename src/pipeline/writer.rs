@@ -47,6 +47,7 @@ pub struct Writer {
     /// How many parcels the thread has been given and has not finished.
     backlog: Arc<AtomicUsize>,
     thread: JoinHandle<()>,
+    stop: Stop,
     pub latencies: Latencies,
 }
 
@@ -66,17 +67,17 @@ impl Writer {
             }
         };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(write)?;
-        Ok(Self { destination, parcels, backlog, thread, latencies })
+        Ok(Self { destination, parcels, backlog, thread, stop: stop.clone(), latencies })
     }
 
     /// Waits if the writer is behind. If it has failed, [`finish`](Self::finish) says why.
     pub fn send(&self, parcel: Parcel) {
         // Waking the thread for a few lines would take longer than writing them.
         if matches!(parcel.bytes, Promise::Kept(_)) && self.backlog.load(Ordering::Acquire) == 0 {
-            return lock(&self.destination).write(parcel);
+            return self.stop.excusing(|| lock(&self.destination).write(parcel));
         }
         self.backlog.fetch_add(1, Ordering::Relaxed);
-        _ = self.parcels.send(parcel);
+        self.stop.excusing(|| _ = self.parcels.send(parcel));
     }
 
     /// Waits until all that was sent is written, and returns the [length](Sink::len) of the output.
@@ -85,7 +86,7 @@ impl Writer {
             if self.thread.is_finished() {
                 return Err(Failure::lost_thread());
             }
-            std::thread::sleep(Duration::from_micros(200));
+            self.stop.excusing(|| std::thread::sleep(Duration::from_micros(200)));
         }
         let destination = lock(&self.destination);
         destination.outcome.clone().map(|()| destination.sink.len())

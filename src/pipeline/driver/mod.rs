@@ -40,8 +40,8 @@ pub struct Driver<'a> {
     /// How many rows of files have had their turn, and how many of those an earlier run pushed.
     file_rows: u64,
     replayed_rows: u64,
-    /// Whether the operators have been left in a state that no checkpoint could go on from.
-    is_torn: bool,
+    /// Whether the files were joined by tile, which no checkpoint could go on from.
+    is_tiled: bool,
     pub memory: Memory<'a>,
     checkpoints: Option<Checkpoints>,
     health: Health,
@@ -74,7 +74,7 @@ impl<'a> Driver<'a> {
             early_times: [[Time::MIN; 2]; 2],
             file_rows: 0,
             replayed_rows: 0,
-            is_torn: false,
+            is_tiled: false,
             memory,
             checkpoints: None,
             health: Health::default(),
@@ -96,6 +96,11 @@ impl<'a> Driver<'a> {
     /// Whether the limit is reached, or a stop was requested.
     pub fn is_done(&self) -> bool {
         self.outlet.is_done()
+    }
+
+    /// Whether a stop came in the middle of a batch, the rest of whose results were wanted.
+    pub fn is_torn(&self) -> bool {
+        !self.outlet.is_full() && self.engine.as_ref().is_some_and(|(_, engine)| engine.is_torn())
     }
 
     pub fn has_ended(&self, input: usize) -> bool {
@@ -231,7 +236,6 @@ impl<'a> Driver<'a> {
 
     pub fn tell(&mut self, side: Side, news: News) {
         self.engine.iter_mut().for_each(|(_, engine)| engine.hear(side, news, &mut self.outlet));
-        self.is_torn |= self.outlet.must_stop();
     }
 
     /// How many of the files' next rows an earlier run has pushed.
@@ -270,7 +274,6 @@ impl<'a> Driver<'a> {
                 latest.sort_unstable();
             }
         }
-        self.is_torn |= self.outlet.must_stop();
         Ok(())
     }
 
@@ -305,8 +308,8 @@ impl<'a> Driver<'a> {
         self.outlet.note_read_time(
             files.iter().filter_map(|file| Some(file.chunks.last()?.read_at)).max(),
         );
-        self.is_torn = in_space!(space, join(self.job(), files, &mut self.outlet))?;
-        Ok(self.is_torn)
+        self.is_tiled = in_space!(space, join(self.job(), files, &mut self.outlet))?;
+        Ok(self.is_tiled)
     }
 
     /// Points overlap only if they are equal, which is hardly ever the question.

@@ -133,7 +133,8 @@ impl Driver<'_> {
                 && !feed.has_ended
                 && feed.tally.read(None) > 0
         };
-        if self.is_torn || self.rows_to_replay() > 0 || self.feeds.iter().any(is_half_read) {
+        let is_mid_batch = self.is_tiled || self.outlet.is_full() || self.is_torn();
+        if is_mid_batch || self.rows_to_replay() > 0 || self.feeds.iter().any(is_half_read) {
             return None;
         }
         let input_of = |table: &Table| {

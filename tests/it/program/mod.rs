@@ -165,8 +165,7 @@ impl Running {
 
     #[cfg(unix)]
     pub fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        terminate(&self.child);
     }
 
     /// Closes stdin, and waits for the end.
@@ -180,6 +179,12 @@ impl Running {
         assert!(!messages.contains("panicked"), "{messages}");
         Finished { status: self.child.wait().unwrap().code().unwrap(), lines, messages }
     }
+}
+
+#[cfg(unix)]
+fn terminate(child: &Child) {
+    let kill = format!("kill -TERM {}", child.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
 }
 
 impl Drop for Running {

@@ -191,3 +191,39 @@ fn a_full_disk_fails_the_run() {
         .run("join pile.csv pile.csv --within 0 -o /dev/full")
         .expect(1, &["/dev/full", "No space"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_signal_drops_nothing_for_a_slow_reader() {
+    // Long records fill every buffer with little work.
+    let rows = format!("0,0,{}\n", "p".repeat(10_000)).repeat(10);
+    let scratch = Scratch::with(&[("pile.csv", &format!("x,y,p\n{rows}"))]);
+    let join = "join - pile.csv --table right --how left --within 1 --checkpoint saved";
+    let mut child = super::command(&scratch.path(""), join).spawn().unwrap();
+    // A write as short as this is read whole, so it is one batch.
+    let feed = format!("x,y\n{}", "0,0\n".repeat(120));
+    child.stdin.as_mut().unwrap().write_all(feed.as_bytes()).unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(lines.next().is_some());
+    super::terminate(&child);
+    // The batch has half a second.
+    std::thread::sleep(std::time::Duration::from_millis(700));
+    assert_eq!(1 + lines.count(), 10 * 120);
+    assert_eq!(child.wait().unwrap().code(), Some(0));
+    scratch.run(join).expect(0, &["resuming", "1,200 pairs"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_batch_that_a_signal_tears_fails_a_live_run() {
+    let scratch = piles();
+    scratch.write("line.csv", "x,y\n0,0\n1,0\n2,0\n");
+    let flags = "--table right --within 0 --pattern line.csv --tolerance 3 --emit ids";
+    let mut running = scratch.start(&format!("join - pile.csv {flags} -o /dev/null --serve :0"));
+    let server = running.server();
+    // Every three of its pairs match.
+    running.send("x,y\n1,1\n");
+    super::eventually(|| server.metric("latency_seconds_count") > Some(0.0));
+    running.terminate();
+    running.wait().expect(1, &["the rest of its results are dropped"]);
+}
