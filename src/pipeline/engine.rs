@@ -43,13 +43,18 @@ impl<'a> Arrival<'a> {
         Self { side: chunk.rows[row].side.unwrap_or(Side::BOTH[input]), chunk, row: row as u32 }
     }
 
-    pub fn all_in(input: usize, chunk: &'a Chunk) -> impl Iterator<Item = Self> {
+    pub fn all_in(input: usize, chunk: &'a Chunk) -> impl Iterator<Item = Self> + Clone {
         (0..chunk.rows.len()).map(move |row| Self::new(input, chunk, row))
     }
 
     #[inline]
     pub fn time(&self) -> Option<Time> {
         self.chunk.time(self.row as usize)
+    }
+
+    /// Its time, if that moves its side's clock.
+    pub fn tick(&self) -> Option<Time> {
+        self.time().filter(|_| self.fate() != Fate::Rejected)
     }
 
     #[inline]

@@ -1,5 +1,6 @@
 //! The order in which the inputs' records reach the operators.
 
+use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -171,16 +172,18 @@ fn as_they_come(
     file: Option<usize>,
     backlog: &mut Backlog,
 ) -> Outcome {
-    let mut last_heard = [Instant::now(); 2];
+    let (mut last_heard, mut chunks) = ([Instant::now(); 2], VecDeque::new());
     while live.iter().any(|&input| !driver.has_ended(input))
         && (!driver.is_done() || driver.unsettled_input().is_some())
     {
         let mut now = None;
         if let Some(input) = driver.wait_for_any(live, HEARTBEAT) {
-            if let Some(chunk) = driver.receive(input)? {
-                push_live(driver, input, &chunk, backlog, &mut last_heard)?;
+            chunks.extend(driver.receive(input)?);
+            while let Some(chunk) = chunks.pop_front() {
+                push_live(driver, input, &chunk, &mut chunks, backlog, &mut last_heard)?;
                 now = Some(chunk.read_at);
-            } else if driver.has_ended(input) && !driver.was_interrupted(input) {
+            }
+            if driver.has_ended(input) && !driver.was_interrupted(input) {
                 driver.end(input);
             }
         }
@@ -209,11 +212,13 @@ fn as_they_come(
 }
 
 /// Before each live record go the file's rows that are early enough to meet it, as it must not wait
-/// for them. The rest stay out of the window until the live input has caught up.
+/// for them. The rest stay out of the window until the live input has caught up. Any chunks that
+/// have to be read ahead go in `later`.
 fn push_live(
     driver: &mut Driver,
     input: usize,
     chunk: &Chunk,
+    later: &mut VecDeque<Chunk>,
     backlog: &mut Backlog,
     last_heard: &mut [Instant; 2],
 ) -> Outcome {
@@ -228,10 +233,10 @@ fn push_live(
         let mut arrivals = Vec::with_capacity(chunk.rows.len());
         while let Some(&next) = live.peek() {
             let is_due = |time: Time| Some(time.minus(span)) <= next.time();
-            let due = backlog.take(&page, usize::MAX, is_due);
+            let due = backlog.take(&page, SORTED_ROWS_AT_ONCE - rows, is_due);
             rows += due.len();
             arrivals.extend(due);
-            if backlog.is_at_page_end() {
+            if backlog.is_at_page_end() || rows == SORTED_ROWS_AT_ONCE {
                 break;
             }
             last_heard[next.side as usize] = chunk.read_at;
@@ -239,6 +244,36 @@ fn push_live(
         }
         driver.push(&arrivals, rows)?;
         backlog.turn_page()?;
+        if live.peek().is_some() {
+            make_way(driver, input, live.clone(), later)?;
+        }
     }
     driver.close_chunk(input, chunk)
+}
+
+/// Lets a long stretch of a file expire as it is pushed, if it is too old for the `rest` of a live
+/// chunk. It takes two times to move a clock, so at the memory limit the file waits for a second.
+fn make_way<'a>(
+    driver: &mut Driver,
+    input: usize,
+    rest: impl Iterator<Item = Arrival<'a>> + Clone,
+    later: &mut VecDeque<Chunk>,
+) -> Outcome {
+    loop {
+        let beyond = later.iter().flat_map(|chunk| Arrival::all_in(input, chunk));
+        let times =
+            rest.clone().filter_map(|it| it.tick()).chain(beyond.filter_map(|it| it.tick()));
+        let times: Vec<Time> = times.take(2).collect();
+        let is_known = times.len() == 2 || driver.has_ended(input) || driver.is_done();
+        if let Some(earlier) = times.into_iter().min().filter(|_| is_known) {
+            driver.foresee(input, earlier);
+        }
+        driver.breathe(later.iter().map(Chunk::bytes).sum(), (!is_known).then_some(1 - input))?;
+        if driver.memory.waiting().is_none() {
+            return Ok(());
+        }
+        if driver.wait_for_any(&[input], HEARTBEAT).is_some() {
+            later.extend(driver.receive(input)?);
+        }
+    }
 }

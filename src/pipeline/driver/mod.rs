@@ -24,7 +24,7 @@ use crate::io::chunk::{Chunk, Fate};
 use crate::io::fields::leads_into;
 use crate::io::spaces::{Named, SpaceKind, in_space};
 use crate::job::Job;
-use crate::record::{Side, Time};
+use crate::record::{Nanos, Side, Time};
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(100);
 
@@ -234,6 +234,13 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// Moves one of two inputs' clock to where its next two times will. `earlier` is one of them.
+    pub fn foresee(&mut self, input: usize, earlier: Time) {
+        let (side, ceiling) = (Side::BOTH[input], self.feeds[input].ceiling(self.job().idle()));
+        let lateness = Nanos::or_forever(self.job().lateness(side));
+        self.tell(side, News::Advance(earlier.min(ceiling.unwrap_or(Time::MAX)).minus(lateness)));
+    }
+
     pub fn tell(&mut self, side: Side, news: News) {
         self.engine.iter_mut().for_each(|(_, engine)| engine.hear(side, news, &mut self.outlet));
     }
@@ -292,6 +299,12 @@ impl<'a> Driver<'a> {
             return self.save().and(Err(failure));
         }
         self.save_if_due()
+    }
+
+    /// The same in the middle of a chunk, where nothing can be saved. `unpushed` bytes are held too.
+    pub fn breathe(&mut self, unpushed: usize, ahead: Option<usize>) -> Outcome {
+        self.show_progress();
+        self.memory.review(self.report().bytes + unpushed, ahead, self.context.notify)
     }
 
     /// Joins two whole files, unless tiles turn out not to suit them.

@@ -48,6 +48,27 @@ fn the_input_that_is_ahead_waits_and_nothing_is_lost() {
 }
 
 #[test]
+fn a_long_history_expires_as_it_passes_a_live_input() {
+    let scratch = scratch();
+    let rows: String = (0..100_000).map(|second| format!("0,0,{second}\n")).collect();
+    scratch.write("history.csv", format!("x,y,t\n{rows}"));
+    let join = "join - history.csv --within 1 --span 10s --max-memory 4MB --count";
+    let (first, second) = ("x,y,t\n0,0,100005\n", "0,0,100000\n");
+    assert_eq!(scratch.pipe(join, [first, second].concat()).ok(), ["15"]);
+    assert_eq!(scratch.pipe(join, first).ok(), ["5"]);
+
+    // One time does not move a clock, so the next may be earlier.
+    let mut running = scratch.start(join);
+    running.send(first);
+    running.await_message("history.csv waits for stdin");
+    running.send(second);
+    assert_eq!(running.finish().ok(), ["15"]);
+
+    let failed = scratch.pipe(&format!("{join} --lateness 9d"), [first, second].concat());
+    assert_eq!(failed.expect(1, &["need more than --max-memory", "\n0 pairs"]).lines, [""; 0]);
+}
+
+#[test]
 fn a_run_that_waiting_cannot_help_names_the_flags_that_would() {
     let (scratch, track) = (scratch(), track(20_000));
     scratch.write("track", &track);
