@@ -81,6 +81,11 @@ impl Input {
         })
     }
 
+    pub fn is_timed_by_arrival(&self) -> bool {
+        let Wanted { is_live, times, names, .. } = &self.wanted;
+        *is_live && *times == Need::Yes && names.get("time") == Some("@arrival")
+    }
+
     /// Whether its records may have other fields than its first.
     pub fn has_many_senders(&self) -> bool {
         self.source.is_network() || self.source.is_folder()

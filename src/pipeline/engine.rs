@@ -283,6 +283,7 @@ impl<S: Named> Operators<'_, S> {
             (Some(joiner), _, News::Idle) => joiner.idle(side),
             (Some(joiner), _, News::End) => joiner.end(side),
             (None, Some(finder), News::Tick(time)) => finder.tick(time),
+            (None, Some(finder), News::Advance(time)) => finder.advance(time),
             (None, Some(finder), News::HoldBack(time)) => finder.hold_back(time),
             (None, ..) => {}
         }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::input::Delivery;
 use super::rejects::Rejects;
+use super::stamps::Stamps;
 use crate::failure::{Failure, Notice, Notify, Outcome};
 use crate::io::chunk::{Chunk, Complaint, Fate, MOST_COMPLAINTS, Tally};
 use crate::io::fields::Need;
@@ -46,6 +47,7 @@ struct Partition {
 pub struct Feed<'a> {
     pub input: &'a Input,
     pub deliveries: Receiver<Delivery>,
+    pub stamps: Option<Stamps>,
     pub schema: Option<Schema>,
     pub tally: Tally,
     pub has_ended: bool,
@@ -62,10 +64,14 @@ pub struct Feed<'a> {
 }
 
 impl<'a> Feed<'a> {
-    pub fn new(input: &'a Input, deliveries: Receiver<Delivery>) -> Self {
+    pub fn new(
+        input: &'a Input,
+        (deliveries, stamps): (Receiver<Delivery>, Option<Stamps>),
+    ) -> Self {
         Self {
             input,
             deliveries,
+            stamps,
             schema: None,
             tally: Tally::default(),
             has_ended: false,
@@ -134,6 +140,7 @@ impl<'a> Feed<'a> {
         match self.deliveries.recv().map_err(|_| Failure::lost_thread())? {
             Delivery::Schema(schema) => self.schema = Some(schema),
             Delivery::Chunk(chunk) => {
+                self.stamps.iter().for_each(Stamps::note_taken);
                 return self.account(*chunk.wait()?, notify, rejects).map(Some);
             }
             Delivery::Reached(Origin::Partition(number), offset) => {

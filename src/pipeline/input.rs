@@ -2,6 +2,7 @@
 
 use crossbeam_channel::{Receiver, bounded};
 
+use super::stamps::Stamps;
 use super::workers::{Promise, Workers};
 use crate::failure::{Failure, Notice, Notify, Outcome};
 use crate::io::chunk::Chunk;
@@ -26,6 +27,7 @@ pub enum Delivery {
 /// Takes an open input to its end, as [`Reader::read`] does.
 type Reading = Box<dyn FnOnce(Reader) -> Outcome<Option<Failure>> + Send>;
 
+/// The stamps are for an input that is timed only by arrival.
 pub fn start(
     input: &Input,
     workers: &Workers,
@@ -33,7 +35,7 @@ pub fn start(
     network: &Network,
     notify: &Notify,
     memory_limit: usize,
-) -> Outcome<Receiver<Delivery>> {
+) -> Outcome<(Receiver<Delivery>, Option<Stamps>)> {
     let read_with: Reading = match &input.source {
         #[cfg(feature = "parquet")]
         Source::Lent(lent) => {
@@ -48,6 +50,8 @@ pub fn start(
         }
     };
     let (deliveries, receiver) = bounded(workers.depth());
+    let stamps = input.is_timed_by_arrival().then(Stamps::default);
+    let stamper = stamps.clone();
     let (input, workers, tables, notify) =
         (input.clone(), workers.clone(), tables.clone(), notify.clone());
     let read = move || {
@@ -56,9 +60,12 @@ pub fn start(
             let delivery = match event {
                 Event::Schema(schema) => Delivery::Schema(schema),
                 Event::Reached(origin, offset) => Delivery::Reached(origin, offset),
-                Event::Block(block, origin) => Delivery::Chunk(
-                    workers.run(block.weight, move || Box::new(Chunk { origin, ..block.decode() })),
-                ),
+                Event::Block(mut block, origin) => {
+                    block.read_at.1 = stamper.as_ref().map_or(block.read_at.1, Stamps::stamp);
+                    let weight = block.weight;
+                    let decode = move || Box::new(Chunk { origin, ..block.decode() });
+                    Delivery::Chunk(workers.run(weight, decode))
+                }
                 Event::Notice(mut notice) => {
                     if let Notice::Remark(message) | Notice::Warning(message) = &mut notice {
                         *message = format!("{source}: {message}");
@@ -78,5 +85,5 @@ pub fn start(
         _ = deliveries.send(read_with(reader).map_or_else(Delivery::Failed, Delivery::End));
     };
     std::thread::Builder::new().name("input".into()).spawn(read)?;
-    Ok(receiver)
+    Ok((receiver, stamps))
 }

@@ -19,6 +19,7 @@ mod results;
 mod runs;
 mod schedule;
 mod sink;
+mod stamps;
 mod stats;
 mod stop;
 mod survey;
@@ -91,8 +92,8 @@ pub fn run(
         let mut resumed = Input::clone(input);
         let position = earlier.and_then(|it| it.positions.get(number));
         resumed.dialling.offsets = position.map(|it| it.offsets()).unwrap_or_default();
-        let deliveries = input::start(&resumed, &workers, &tables, &network, notify, memory.limit)?;
-        Ok(Feed::new(input, deliveries))
+        let started = input::start(&resumed, &workers, &tables, &network, notify, memory.limit)?;
+        Ok(Feed::new(input, started))
     };
     let feeds = job.inputs.iter().enumerate().map(open).collect::<Outcome<Vec<_>>>()?;
     let [results_kept, rejects_kept] = resumption.as_ref().map_or([0; 2], |it| it.kept);

@@ -65,20 +65,22 @@ fn in_time_order(
     }
     let mut backlog = sorter.finish(driver.space())?;
     driver.memory.sorted = backlog.page.bytes.min(driver.memory.limit / SHARE_FOR_FILES);
-    push_sorted(driver, &mut backlog, Driver::rows_to_replay)?;
+    push_sorted(driver, &mut backlog, Time::MAX, Driver::rows_to_replay)?;
     as_they_come(driver, live, files.first().copied(), &mut backlog)?;
-    push_sorted(driver, &mut backlog, |_| usize::MAX)
+    push_sorted(driver, &mut backlog, Time::MAX, |_| usize::MAX)
 }
 
-/// Pushes rows for as long as some are `wanted`.
+/// Pushes rows up to the time `until`, for as long as some are `wanted`.
 fn push_sorted<'a>(
     driver: &mut Driver<'a>,
     backlog: &mut Backlog,
+    until: Time,
     wanted: fn(&Driver<'a>) -> usize,
 ) -> Outcome {
-    while wanted(driver) > 0 && backlog.next_time().is_some() && !driver.is_done() {
+    let is_due = |time| time <= until;
+    while wanted(driver) > 0 && backlog.next_time().is_some_and(is_due) && !driver.is_done() {
         let (page, most) = (Rc::clone(&backlog.page), wanted(driver).min(SORTED_ROWS_AT_ONCE));
-        driver.push_rows(&backlog.take(&page, most, |_| true).collect::<Vec<_>>())?;
+        driver.push_rows(&backlog.take(&page, most, is_due).collect::<Vec<_>>())?;
         backlog.turn_page()?;
     }
     Ok(())
@@ -185,6 +187,11 @@ fn as_they_come(
             }
             if driver.has_ended(input) && !driver.was_interrupted(input) {
                 driver.end(input);
+            }
+        }
+        for &input in live {
+            if let Some(now) = driver.keep_time(input) {
+                push_sorted(driver, backlog, now, |_| usize::MAX)?;
             }
         }
         let inputs = &driver.job().inputs;

@@ -228,10 +228,21 @@ impl<'a> Driver<'a> {
     /// Lets the slowest of an input's partitions set its clock.
     pub fn hold_back(&mut self, input: usize) {
         if let Some(ceiling) = self.feeds[input].ceiling(self.job().idle()) {
-            let sides =
-                if self.feeds.len() == 1 { &Side::BOTH } else { &Side::BOTH[input..=input] };
-            sides.iter().for_each(|&side| self.tell(side, News::HoldBack(ceiling)));
+            self.tell_of(input, News::HoldBack(ceiling));
         }
+    }
+
+    /// Moves the clock of an input that is timed by arrival to the present, if it can, and returns
+    /// that. All that was taken from the input must have been pushed.
+    pub fn keep_time(&mut self, input: usize) -> Option<Time> {
+        let now = self.feeds[input].stamps.as_ref()?.horizon()?;
+        self.tell_of(input, News::Advance(now));
+        Some(now)
+    }
+
+    fn tell_of(&mut self, input: usize, news: News) {
+        let sides = if self.feeds.len() == 1 { &Side::BOTH } else { &Side::BOTH[input..=input] };
+        sides.iter().for_each(|&side| self.tell(side, news));
     }
 
     /// Moves one of two inputs' clock to where its next two times will. `earlier` is one of them.

@@ -200,3 +200,23 @@ fn a_first_line_that_breaks_off_in_a_string_is_rejected_at_once() {
     running.send(at("good", 0, 0));
     assert_eq!(running.finish().expect(3, &[]).lines, [pair("good", "spot")]);
 }
+
+#[test]
+fn time_passes_for_a_silent_input_that_is_timed_by_arrival() {
+    let scratch = Scratch::with(&[("spot.csv", "id,x,y,t\nspot,0,0,1\n")]);
+    let join = "join - spot.csv --within 1 --left-fields time=@arrival,key=id --emit ids";
+    for (flags, answers) in [
+        ("--table right --encounters 20ms", [r#"{"event":"start""#, r#"{"event":"end""#]),
+        (
+            "--span 20ms --how full",
+            [r#"{"left":null,"right":"spot""#, r#"{"left":"a","right":null"#],
+        ),
+    ] {
+        let mut running = scratch.start(&format!("{join} {flags}"));
+        running.send(at("a", 0, 0));
+        answers.iter().for_each(|it| assert!(running.next_line().starts_with(it), "{flags}"));
+        // None of these may be late, however many are under way.
+        (0..2000).for_each(|_| running.send(at("b", 9, 0)));
+        running.finish().ok();
+    }
+}
