@@ -1,5 +1,7 @@
 //! The cells of CSV.
 
+use std::io::{self, BufRead};
+
 use crate::io::fields::cell::write_if_number;
 use crate::io::fields::number::{self, Comma};
 use crate::io::fields::value::Value;
@@ -54,4 +56,27 @@ fn write_text(out: &mut Vec<u8>, text: &[u8]) {
     } else {
         out.extend_from_slice(text);
     }
+}
+
+/// Reads back the names in a header that was written so.
+pub fn read_header(from: impl BufRead) -> io::Result<Vec<String>> {
+    let (mut names, mut name, mut is_quoted, mut last) = (Vec::new(), Vec::new(), false, 0);
+    for byte in from.bytes() {
+        let byte = byte?;
+        match byte {
+            b'"' => {
+                name.extend((!is_quoted && last == b'"').then_some(byte));
+                is_quoted = !is_quoted;
+            }
+            b',' | b'\n' if !is_quoted => {
+                names.push(String::from_utf8_lossy(&std::mem::take(&mut name)).into());
+                if byte == b'\n' {
+                    break;
+                }
+            }
+            _ => name.push(byte),
+        }
+        last = byte;
+    }
+    Ok(names)
 }

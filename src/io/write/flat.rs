@@ -1,6 +1,7 @@
 //! Results as rows of columns, for CSV and Parquet.
 
 use std::collections::HashMap;
+use std::io::{self, BufRead};
 
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +39,20 @@ impl Columns {
                 columns.names.len() - 1
             });
         }
+    }
+
+    /// Those of CSV that a job has begun.
+    pub fn in_header(csv: impl BufRead, has_members: bool, has_pairs: bool) -> io::Result<Self> {
+        let (header, mut columns) = (csv::read_header(csv)?, Self::default());
+        let member = if has_members { "member1." } else { "" };
+        let labels: &[_] = if has_pairs { &["left.", "right."] } else { &[""] };
+        for (input, label) in labels.iter().enumerate() {
+            let own = header.iter().filter_map(|it| it.strip_prefix(member)?.strip_prefix(label));
+            let mut names: Vec<_> = own.map(String::from).collect();
+            let is_open = names.pop_if(|name| name == OTHER_FIELDS).is_some();
+            columns.set(input, names, is_open);
+        }
+        Ok(columns)
     }
 
     pub fn names_in(record: Kept, tables: &Tables) -> Vec<String> {

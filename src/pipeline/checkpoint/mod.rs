@@ -18,7 +18,7 @@ use super::Context;
 use super::engine::Engine;
 use super::outlet::Outlet;
 use crate::failure::{Failure, Outcome, fail};
-use crate::io::write::Columns;
+use crate::io::write::{Columns, Encoding};
 use crate::job::Job;
 use crate::record::Time;
 use crate::snapshot::{Loader, Saver};
@@ -122,7 +122,17 @@ impl Checkpoints {
                 *kept = mark.bytes_to_keep(path, job).map_err(failed)?;
             }
         }
-        let Saved { at: saved_at, progress, columns, .. } = saved;
+        let Saved { at: saved_at, progress, mut columns, .. } = saved;
+        // The run may have died between writing a header and saving its columns.
+        if let (None, Encoding::Csv, 1.., Some(path)) =
+            (&columns, job.output.encoding, kept[0], job.output.destination.path())
+        {
+            let read = File::open(path).and_then(|csv| {
+                Columns::in_header(BufReader::new(csv), job.has_pattern(), job.is_join)
+            });
+            let failed = |error| self.refusal(format_args!("{}: {error}", path.display()));
+            columns = Some(read.map_err(failed)?);
+        }
         Ok(Resumption { saved_at, progress, columns, kept, operators: file })
     }
 

@@ -242,6 +242,28 @@ fn a_feed_gets_its_window_back_and_adds_to_its_results() {
 }
 
 #[test]
+fn a_header_that_no_checkpoint_knows_of_is_kept_to() {
+    let scratch = Scratch::with(&[("spot.csv", "x,y\n0,0\n")]);
+    let join = "join - spot.csv --within 1 -o out.csv --checkpoint saved";
+    let mut running = scratch.start(&format!("{join} --serve :0"));
+    running.send("{\"x\":9,\"y\":9}\n");
+    running.server().await_read("left", 1);
+    running.terminate();
+    running.wait().ok();
+
+    // Putting that checkpoint back is as good as a kill before the next.
+    let before = std::fs::read(scratch.path(CHECKPOINT)).unwrap();
+    scratch.pipe(join, r#"{"a,\"b":1,"x":0,"y":0}"#).ok();
+    scratch.write(CHECKPOINT, before);
+    scratch.pipe(join, r#"{"y":0,"x":0,"a,\"b":2,"c":3}"#).expect(0, &["resuming"]);
+    let expected = r#""left.a,""b",left.x,left.y,left.other_fields,right.x,right.y,distance,x,y
+1,0,0,,0,0,0.0,0.0,0.0
+2,0,0,"{""c"":3}",0,0,0.0,0.0,0.0
+"#;
+    assert_eq!(scratch.read("out.csv"), expected);
+}
+
+#[test]
 fn after_a_complete_run_files_start_anew_and_feeds_add_to_the_results() {
     let spot = "id,x,y\na,0,0\n";
     let scratch = Scratch::with(&[("spot.csv", spot)]);
