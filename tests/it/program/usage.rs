@@ -49,6 +49,7 @@ fn senseless_flags_are_refused_before_any_input() {
         (join, "-o plane.csv", "would overwrite"),
         (join, "--stats ./plane.csv", "would overwrite"),
         (join, "-o out.ndjson --stats out.ndjson", "same file"),
+        (join, "--stats -", "takes a path"),
         (join, "-o out.csv.gz", "compressor"),
         ("match -", "", "--pattern"),
         (search, "", "--tolerance"),
@@ -69,6 +70,22 @@ fn senseless_flags_are_refused_before_any_input() {
         assert!(finished.lines.is_empty());
     }
     assert_eq!(scratch.read("plane.csv"), "id,x,y\na,0,0\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_output_is_known_under_any_name() {
+    let scratch = scratch();
+    ["in/a.csv", "far/b.csv"].iter().for_each(|name| scratch.write(name, "x,y\n0,0\n"));
+    for (target, link) in [("../plane.csv", "in/c.csv"), ("../far", "in/d"), ("new", "link")] {
+        std::os::unix::fs::symlink(target, scratch.path(link)).unwrap();
+    }
+    let join = |flags| scratch.run(&format!("join in shape.csv --within 1 {flags}"));
+    join("-o plane.csv").expect(2, &["would overwrite"]);
+    join("-o far/new.csv").expect(2, &["into the folder"]);
+    join("-o new --stats far/../new").expect(2, &["same file"]);
+    join("-o new --stats link").expect(2, &["same file"]);
+    join("-o new --stats /dev/null --rejects /dev/null").ok();
 }
 
 #[test]
