@@ -4,6 +4,7 @@
 
 use std::fmt::Display;
 use std::net::SocketAddr;
+use std::path::Path;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Failure {
@@ -42,6 +43,10 @@ impl Failure {
 
     pub fn is_usage(&self) -> bool {
         matches!(self, Self::Usage(_) | Self::NoPosition { .. })
+    }
+
+    pub fn in_file(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        |error| Self::from(error).at(path.display())
     }
 
     pub fn in_temporary_file(error: std::io::Error) -> Self {

@@ -158,12 +158,9 @@ fn command_in(file: &Path, flags: Vec<OsString>) -> Outcome<Parsed> {
 fn execute(job: &Job, console: &Arc<Console>) -> Outcome<Stats> {
     // A path that cannot be written should fail now, not after hours.
     let stats_file = job.output.stats.as_deref();
-    let failed = |path: &Path, error| Failure::from(error).at(path.display());
     let at_the_end = [stats_file, job.running().report.as_deref()].into_iter().flatten();
     for path in at_the_end.filter(|path| !path.exists() || path.is_dir()) {
-        File::create(path)
-            .and_then(|_| fs::remove_file(path))
-            .map_err(|error| failed(path, error))?;
+        File::create(path).and_then(|_| fs::remove_file(path)).map_err(Failure::in_file(path))?;
     }
     let is_quiet = job.is_quiet();
     let notify = notifier(console, is_quiet);

@@ -119,10 +119,11 @@ pub fn run(
     let written = writer.finish();
     (stats.latency, stats.elapsed) = (latencies.summary(), started.elapsed());
     let is_misused = ran.as_ref().is_err_and(Failure::is_usage);
+    let has_run = !is_misused && (ran.is_ok() || stats.read() > 0);
+    let written = written.and(context.rejects.finish(has_run));
     let report = job.running().report.as_ref().zip(view).filter(|_| !is_misused);
     let reported = report.map_or(Ok(()), |(path, view)| {
-        std::fs::write(path, view.page(&latencies))
-            .map_err(|it| Failure::from(it).at(path.display()))
+        std::fs::write(path, view.page(&latencies)).map_err(Failure::in_file(path))
     });
     let reported = reported.and(
         job.output.stats.as_ref().filter(|_| !is_misused).map_or(Ok(()), |path| stats.write(path)),

@@ -166,7 +166,7 @@ impl Stats {
 
     pub(super) fn write(&self, path: &Path) -> Outcome {
         let write = |mut file: File| writeln!(file, "{}", serde_json::to_string_pretty(self)?);
-        File::create(path).and_then(write).map_err(|error| Failure::from(error).at(path.display()))
+        File::create(path).and_then(write).map_err(Failure::in_file(path))
     }
 
     pub fn read(&self) -> u64 {

@@ -26,7 +26,7 @@ pub fn checksum(input: &Input) -> Outcome<u32> {
     };
     if let (Source::Path(path), false) = (&input.source, input.is_live) {
         for file in files_in(path)? {
-            add(&file).map_err(|error| Failure::from(error).at(file.display()))?;
+            add(&file).map_err(Failure::in_file(&file))?;
         }
     }
     Ok(checksum.finalize())

@@ -194,8 +194,7 @@ impl Checkpoints {
         let columns = outlet.columns().filter(|_| goes_on).cloned();
 
         let write = || -> io::Result<Vec<File>> {
-            let rejects =
-                rejects.map(|path| path.metadata().map(|it| (path, it.len()))).transpose()?;
+            let rejects = rejects.zip(context.rejects.len()?);
             let [results, rejects] =
                 [results, rejects].map(|it| it.map(|(path, len)| Mark::at(path, len)).transpose());
             let marked = [results?, rejects?];

@@ -132,6 +132,10 @@ impl<'a> Driver<'a> {
             self.outlet.learn(input, &schema);
             self.enter(schema.space)?;
             self.refuse_unknown_fields()?;
+            // A live run's checkpoints must know the file, as its rejects will not come again.
+            if self.job().is_live() {
+                self.context.rejects.begin()?;
+            }
         }
         let space = self.space();
         if let (Some(album), Some(chunk)) = (&mut self.outlet.album, &chunk) {

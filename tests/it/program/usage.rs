@@ -135,12 +135,14 @@ fn what_cannot_be_read_or_written_fails_the_run() {
 fn a_refused_run_spares_the_last_results() {
     let scratch = scratch();
     scratch.write("out.ndjson", "precious\n");
-    scratch.run("join plane.csv odd.csv --within 1 -o out.ndjson").expect(2, &[]);
-    assert_eq!(scratch.read("out.ndjson"), "precious\n");
-    scratch.run("join plane.csv odd.csv --within 1 -o new.csv --stats new.json").expect(2, &[]);
-    assert!(!scratch.path("new.csv").exists() && !scratch.path("new.json").exists());
-    scratch.run("join shape.csv plane.csv --within 0 --limit 0 -o out.ndjson").ok();
-    assert_eq!(scratch.read("out.ndjson"), "");
+    scratch.write("bad", "precious\n");
+    let (refused, old) = ("join plane.csv odd.csv --within 1", "-o out.ndjson --rejects bad");
+    scratch.run(&format!("{refused} {old}")).expect(2, &[]);
+    assert_eq!(["out.ndjson", "bad"].map(|name| scratch.read(name)), ["precious\n"; 2]);
+    scratch.run(&format!("{refused} -o new.csv --stats new.json --rejects new")).expect(2, &[]);
+    assert!(["new.csv", "new.json", "new"].iter().all(|name| !scratch.path(name).exists()));
+    scratch.run(&format!("join shape.csv plane.csv --within 0 --limit 0 {old}")).ok();
+    assert_eq!(["out.ndjson", "bad"].map(|name| scratch.read(name)), [""; 2]);
 }
 
 #[test]
