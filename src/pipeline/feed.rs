@@ -1,6 +1,6 @@
 //! The receiving end of one input, where every record is accounted for.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -9,10 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::input::Delivery;
 use super::rejects::Rejects;
 use super::stamps::Stamps;
+use super::stop::Stop;
+use super::workers::Promise;
 use crate::failure::{Failure, Notice, Notify, Outcome};
 use crate::io::chunk::{Chunk, Complaint, Fate, MOST_COMPLAINTS, Tally};
 use crate::io::fields::Need;
 use crate::io::frame::Schema;
+use crate::io::table::column_of;
 use crate::io::transport::{Origin, Source};
 use crate::job::Input;
 use crate::record::Time;
@@ -47,6 +50,8 @@ struct Partition {
 pub struct Feed<'a> {
     pub input: &'a Input,
     pub deliveries: Receiver<Delivery>,
+    /// Those of a file that have been looked at, but not yet received.
+    ahead: VecDeque<Delivery>,
     pub stamps: Option<Stamps>,
     pub schema: Option<Schema>,
     pub tally: Tally,
@@ -71,6 +76,7 @@ impl<'a> Feed<'a> {
         Self {
             input,
             deliveries,
+            ahead: VecDeque::new(),
             stamps,
             schema: None,
             tally: Tally::default(),
@@ -133,11 +139,54 @@ impl<'a> Feed<'a> {
         }
     }
 
+    /// Whether the rest of a file may have more than points. It looks as far as there is `room`.
+    pub fn may_bring_shapes(&mut self, mut room: usize, stop: &Stop) -> Outcome<bool> {
+        if self.input.is_live || self.has_ended || !self.has_fields_for_shapes() {
+            return Ok(false);
+        }
+        loop {
+            let (delivery, verdict) = match self.next_delivery()? {
+                Delivery::Chunk(chunk) => {
+                    let chunk = chunk.wait()?;
+                    room = room.saturating_sub(chunk.bytes());
+                    let may_have = chunk.tally.has_rectangles() || room == 0 || stop.is_requested();
+                    (Delivery::Chunk(Promise::Kept(chunk)), may_have.then_some(true))
+                }
+                end @ Delivery::End(_) => (end, Some(false)),
+                failed @ Delivery::Failed(_) => (failed, Some(true)),
+                other => (other, None),
+            };
+            self.ahead.push_back(delivery);
+            if let Some(verdict) = verdict {
+                return Ok(verdict);
+            }
+        }
+    }
+
+    /// Only a lone header can rule them out. Its coordinates win over any geometry.
+    fn has_fields_for_shapes(&self) -> bool {
+        let (wanted, table) =
+            (&self.input.wanted, self.schema.as_ref().and_then(|it| it.table.as_ref()));
+        let table = table.filter(|_| !self.input.has_many_senders());
+        let has =
+            |name: &&str| table.is_none_or(|it| column_of(&it.header.columns, name).is_some());
+        let sets: Vec<_> = wanted
+            .shapes()
+            .filter(|(_, names)| names.iter().all(has))
+            .map(|it| it.1.len())
+            .collect();
+        sets.contains(&4) || !wanted.figures().is_empty() && (table.is_none() || sets.is_empty())
+    }
+
+    fn next_delivery(&self) -> Outcome<Delivery> {
+        self.deliveries.recv().map_err(|_| Failure::lost_thread())
+    }
+
     /// Waits for the next delivery, and returns its records if it has any.
     pub fn receive(&mut self, notify: &Notify, rejects: &Rejects) -> Outcome<Option<Chunk>> {
         self.halt.clone()?;
         let source = &self.input.source;
-        match self.deliveries.recv().map_err(|_| Failure::lost_thread())? {
+        match self.ahead.pop_front().map_or_else(|| self.next_delivery(), Ok)? {
             Delivery::Schema(schema) => self.schema = Some(schema),
             Delivery::Chunk(chunk) => {
                 self.stamps.iter().for_each(Stamps::note_taken);

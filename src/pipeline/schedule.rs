@@ -20,6 +20,11 @@ const SORTED_ROWS_AT_ONCE: usize = 4096;
 const SHARE_FOR_FILES: usize = 3;
 
 pub fn run(driver: &mut Driver) -> Outcome {
+    in_order(driver)?;
+    if driver.is_done() { Ok(()) } else { driver.refuse_bare_points() }
+}
+
+fn in_order(driver: &mut Driver) -> Outcome {
     let job = driver.job();
     let table = job.table().map(|side| side as usize);
     let (live, files): (Vec<usize>, Vec<usize>) = (0..job.inputs.len())
@@ -112,7 +117,7 @@ fn by_tile(driver: &mut Driver) -> Outcome {
             Some(chunk) => files[input].add(chunk),
             None => files[input].is_whole = true,
         }
-        driver.refuse_bare_points()?;
+        driver.refuse_bare_points_early()?;
     }
     let files = Arc::new(files);
     if driver.is_done() || suit_tiles(&files) && driver.join_by_tile(&files)? {

@@ -1,8 +1,8 @@
 //! Connects the feeds to the operators, which it sets up once it knows their space.
 
+mod checks;
 mod saving;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -19,9 +19,8 @@ use super::warnings::Warnings;
 use super::watch::{Board, MOST_RECORDS, View};
 use super::whole::{self, Loaded};
 use super::writer::Writer;
-use crate::failure::{Failure, Notice, Outcome, quoted, refuse};
-use crate::io::chunk::{Chunk, Fate};
-use crate::io::fields::leads_into;
+use crate::failure::{Failure, Outcome};
+use crate::io::chunk::Chunk;
 use crate::io::spaces::{Named, SpaceKind, in_space};
 use crate::job::Job;
 use crate::record::{Nanos, Side, Time};
@@ -42,6 +41,8 @@ pub struct Driver<'a> {
     replayed_rows: u64,
     /// Whether the files were joined by tile, which no checkpoint could go on from.
     is_tiled: bool,
+    /// Whether a file may have more than points further on.
+    expects_shapes: bool,
     pub memory: Memory<'a>,
     checkpoints: Option<Checkpoints>,
     health: Health,
@@ -75,6 +76,7 @@ impl<'a> Driver<'a> {
             file_rows: 0,
             replayed_rows: 0,
             is_tiled: false,
+            expects_shapes: false,
             memory,
             checkpoints: None,
             health: Health::default(),
@@ -131,6 +133,7 @@ impl<'a> Driver<'a> {
         if !was_known && let Some(schema) = self.feeds[input].schema.clone() {
             self.outlet.learn(input, &schema);
             self.enter(schema.space)?;
+            self.refuse_lack_of_keys()?;
             self.refuse_unknown_fields()?;
             // A live run's checkpoints must know the file, as its rejects will not come again.
             if self.job().is_live() {
@@ -156,23 +159,7 @@ impl<'a> Driver<'a> {
     }
 
     fn enter(&mut self, space: SpaceKind) -> Outcome {
-        if let [left, right] = &self.feeds[..]
-            && let (Some(ours), Some(theirs)) = (&left.schema, &right.schema)
-            && ours.space != theirs.space
-        {
-            refuse!(
-                "{} is {} ({}), but {} is {} ({}); both must be in one space, which --space and --fields choose",
-                left.input.source,
-                ours.space,
-                ours.description,
-                right.input.source,
-                theirs.space,
-                theirs.description
-            );
-        }
-        if self.engine.is_some() && self.space() != space {
-            refuse!("the records are {space}, but those of the checkpoint are {}", self.space());
-        }
+        self.refuse_other_space(space)?;
         if self.engine.is_none() {
             self.engine = Some((space, engine::start(space, self.context)?));
             for (side, _) in Side::BOTH.into_iter().zip(self.ended).filter(|it| it.1) {
@@ -181,43 +168,6 @@ impl<'a> Driver<'a> {
             for (side, times) in Side::BOTH.into_iter().zip(self.early_times) {
                 times.into_iter().for_each(|time| self.tell(side, News::Tick(time)));
             }
-        }
-        let lacks_key =
-            |feed: &Feed| feed.schema.as_ref().is_some_and(|it| it.table.is_some() && !it.has_key);
-        if self.job().holds_only_latest() && self.feeds.iter().all(lacks_key) {
-            refuse!("--latest needs keys, and {}", self.feeds[0].input.wanted.no_key());
-        }
-        Ok(())
-    }
-
-    /// A name in `--keep` must be a field of some input that it is for. Only tables can be sure.
-    fn refuse_unknown_fields(&self) -> Outcome {
-        let names: BTreeSet<_> =
-            self.feeds.iter().flat_map(|feed| &feed.input.wanted.kept_fields).collect();
-        for name in names {
-            let is_it = |field: &String| {
-                field.eq_ignore_ascii_case(name)
-                    || leads_into(name, field)
-                    || leads_into(field, name)
-            };
-            let mut feeds =
-                self.feeds.iter().filter(|it| it.input.wanted.kept_fields.contains(name));
-            if !feeds
-                .clone()
-                .all(|feed| feed.schema.as_ref().is_some_and(|it| !it.fields.iter().any(is_it)))
-            {
-                continue;
-            }
-            let complaint = format!(
-                "no field {} to --keep; `conjunct inspect` lists an input's fields",
-                quoted(name)
-            );
-            if feeds.all(|feed| {
-                feed.schema.iter().all(|it| it.table.is_some()) && !feed.input.has_many_senders()
-            }) {
-                refuse!("there is {complaint}");
-            }
-            (self.context.notify)(Notice::Warning(format!("the first record has {complaint}")));
         }
         Ok(())
     }
@@ -273,7 +223,7 @@ impl<'a> Driver<'a> {
 
     /// `file_rows` is how many more rows of files have then had their turn.
     pub fn push(&mut self, arrivals: &[Arrival], file_rows: usize) -> Outcome {
-        self.refuse_bare_points()?;
+        self.refuse_bare_points_early()?;
         self.file_rows += file_rows as u64;
         if let Some((_, engine)) = &mut self.engine {
             self.outlet
@@ -338,28 +288,6 @@ impl<'a> Driver<'a> {
         );
         self.is_tiled = in_space!(space, join(self.job(), files, &mut self.outlet))?;
         Ok(self.is_tiled)
-    }
-
-    /// Points overlap only if they are equal, which is hardly ever the question.
-    pub fn refuse_bare_points(&self) -> Outcome {
-        let has_records = |side: Side| match &self.feeds[..] {
-            [feed] if !self.job().is_self() => feed.tally.count(Some(side), Fate::Accepted) > 0,
-            feeds => feeds[side as usize % feeds.len()].tally.count(None, Fate::Accepted) > 0,
-        };
-        if self.job().lacks_distance()
-            && Side::BOTH.into_iter().all(has_records)
-            && !self.feeds.iter().any(|feed| feed.tally.has_rectangles())
-        {
-            let example = match self.engine {
-                Some((SpaceKind::Earth, _)) => "100m",
-                Some((SpaceKind::Sky, _)) => "1arcsec",
-                _ => "0.5",
-            };
-            refuse!(
-                "both sides are points, so say how close they must be, as in --within {example}"
-            );
-        }
-        Ok(())
     }
 
     /// Notes that all of an input's records have been pushed.

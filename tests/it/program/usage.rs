@@ -114,6 +114,19 @@ fn inputs_that_do_not_suit_the_flags_name_the_flag_to_use() {
 }
 
 #[test]
+fn a_file_of_points_needs_no_distance_if_a_shape_comes_last() {
+    let (scratch, points) = (scratch(), "{\"x\":0,\"y\":0}\n".repeat(40_000));
+    scratch.write("points", &points);
+    scratch.write("mixed", points + r#"{"xmin":-1,"ymin":-1,"xmax":1,"ymax":1}"#);
+    // With little memory, the file cannot be looked through first.
+    for (flags, is_early) in [("", true), ("--max-memory 2MB", false)] {
+        let join = |input| scratch.run(&format!("join plane.csv {input} --emit ids {flags}"));
+        assert_eq!(join("mixed").ok().len(), 40_001);
+        assert_eq!(join("points").expect(2, &["--within"]).lines.is_empty(), is_early);
+    }
+}
+
+#[test]
 fn what_cannot_be_read_or_written_fails_the_run() {
     let scratch = scratch();
     scratch.write("binary", [0x50, 0x41, 0, 0x31, 0xff, b'\n'].repeat(100));
