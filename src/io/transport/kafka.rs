@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
+use tokio::sync::watch;
 
 use super::network::BATCH_BYTES;
 use super::source::Subscription;
-use super::{Dialling, Origin, Packet, Packets, Sender};
+use super::{Dialling, Network, Origin, Packet, Packets, Sender};
 use crate::failure::{Failure, Notice, Notify, Outcome, fail, quoted};
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -69,9 +70,11 @@ struct Topic {
     finished: HashSet<i32>,
     surveyed: Option<Instant>,
     ready: VecDeque<(Sender, Packet)>,
+    stopped: watch::Receiver<bool>,
 }
 
 pub fn subscribe(
+    network: &Network,
     to: &Subscription,
     name: String,
     dialling: &Dialling,
@@ -119,13 +122,16 @@ pub fn subscribe(
         finished: HashSet::new(),
         surveyed: None,
         ready: VecDeque::new(),
+        stopped: network.stopped(),
     }))
 }
 
 impl Packets for Topic {
     fn next(&mut self) -> Outcome<Option<(Sender, Packet)>> {
         while self.ready.is_empty() {
-            if !self.partitions.is_empty() && self.finished.len() == self.partitions.len() {
+            let is_read =
+                !self.partitions.is_empty() && self.finished.len() == self.partitions.len();
+            if is_read || *self.stopped.borrow() {
                 return Ok(None);
             }
             if self.surveyed.is_none_or(|then| then.elapsed() > SURVEY_EVERY) {

@@ -1,9 +1,11 @@
 //! A tokio runtime with a thread of its own, and the queue from it to an input's thread.
 
+use std::cell::RefCell;
 use std::io;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use tokio::runtime::{self, Handle};
+use tokio::runtime::{self, Handle, Runtime};
 use tokio::sync::{mpsc, watch};
 
 use super::{Packet, Packets, Sender};
@@ -17,27 +19,57 @@ pub const BATCH_BYTES: usize = 128 << 10;
 type Item = Outcome<(Sender, Packet)>;
 pub type Outbox = mpsc::Sender<Item>;
 
-/// The runtime, which stops when this is dropped.
+/// The runtime. Dropping this stops it, and waits until its ports are free.
 pub struct Network {
     handle: Handle,
-    _running: watch::Sender<()>,
+    stopping: watch::Sender<bool>,
+    threads: RefCell<Vec<JoinHandle<()>>>,
 }
 
 impl Network {
     pub fn start() -> io::Result<Self> {
-        let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
-        let (running, mut stopped) = watch::channel(());
-        let handle = runtime.handle().clone();
-        std::thread::Builder::new().name("network".into()).spawn(move || {
-            _ = runtime.block_on(stopped.changed());
-            runtime.shutdown_background();
-        })?;
-        Ok(Self { handle, _running: running })
+        let (runtime, stopping) = (new_runtime()?, watch::Sender::new(false));
+        let network =
+            Self { handle: runtime.handle().clone(), stopping, threads: RefCell::default() };
+        network.run("network", runtime).map(|()| network)
     }
 
     pub fn handle(&self) -> &Handle {
         &self.handle
     }
+
+    /// A further runtime, for a task that no other may hold up. It stops with the first.
+    pub fn apart(&self, name: &str) -> io::Result<Handle> {
+        let runtime = new_runtime()?;
+        let handle = runtime.handle().clone();
+        self.run(name, runtime).map(|()| handle)
+    }
+
+    /// Turns true when it stops.
+    pub fn stopped(&self) -> watch::Receiver<bool> {
+        self.stopping.subscribe()
+    }
+
+    fn run(&self, name: &str, runtime: Runtime) -> io::Result<()> {
+        let mut stopped = self.stopped();
+        let thread = std::thread::Builder::new().name(name.into()).spawn(move || {
+            _ = runtime.block_on(stopped.changed());
+            runtime.shutdown_background();
+        })?;
+        self.threads.borrow_mut().push(thread);
+        Ok(())
+    }
+}
+
+impl Drop for Network {
+    fn drop(&mut self) {
+        self.stopping.send_replace(true);
+        self.threads.take().into_iter().for_each(|thread| _ = thread.join());
+    }
+}
+
+fn new_runtime() -> io::Result<Runtime> {
+    runtime::Builder::new_current_thread().enable_all().build()
 }
 
 /// When `backlog` packets are waiting, sockets go unread, which slows their senders.

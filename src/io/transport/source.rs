@@ -124,13 +124,15 @@ impl Source {
             Self::Path(path) => file::open(path),
             Self::Connect(address) => Ok(tcp::connect(network, address, dialling, notify)),
             Self::Listen(address) => tcp::listen(network, address, dialling.once, notify),
-            Self::Udp(address) => udp::listen(address, dialling.once, notify),
+            Self::Udp(address) => udp::listen(network, address, dialling.once, notify),
             #[cfg(feature = "mqtt")]
             Self::Mqtt(to) => {
                 super::mqtt::subscribe(network, to, self.to_string(), dialling.once, notify)
             }
             #[cfg(feature = "kafka")]
-            Self::Kafka(to) => super::kafka::subscribe(to, self.to_string(), dialling, notify),
+            Self::Kafka(to) => {
+                super::kafka::subscribe(network, to, self.to_string(), dialling, notify)
+            }
             #[cfg(any(feature = "parquet", not(all(feature = "mqtt", feature = "kafka"))))]
             _ => refuse!("this conjunct was built without it"),
         };

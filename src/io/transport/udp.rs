@@ -1,9 +1,9 @@
 //! Datagrams, each of which is a message.
 
-use std::net::UdpSocket;
+use tokio::net::UdpSocket;
 
 use super::network::channel;
-use super::{Origin, Packet, Packets, Sender};
+use super::{Network, Origin, Packet, Packets, Sender};
 use crate::failure::{Notice, Notify, Outcome};
 
 /// Nothing slows a sender of datagrams, so a burst has to be held: this many of them, and then as
@@ -11,15 +11,21 @@ use crate::failure::{Notice, Notify, Outcome};
 const BACKLOG: (usize, usize) = (1 << 14, 16 << 20);
 
 /// With `once`, an empty datagram ends the input.
-pub fn listen(address: &str, once: bool, notify: &Notify) -> Outcome<Box<dyn Packets>> {
-    let socket = UdpSocket::bind(address)?;
+pub fn listen(
+    network: &Network,
+    address: &str,
+    once: bool,
+    notify: &Notify,
+) -> Outcome<Box<dyn Packets>> {
+    let runtime = network.apart("udp")?;
+    let socket = runtime.block_on(UdpSocket::bind(address))?;
     _ = socket2::SockRef::from(&socket).set_recv_buffer_size(BACKLOG.1);
     notify(Notice::Listening(socket.local_addr()?));
     let (outbox, packets) = channel(BACKLOG.0);
-    std::thread::Builder::new().name("udp".into()).spawn(move || {
+    runtime.spawn(async move {
         let mut buffer = vec![0; 1 << 16];
         loop {
-            let item = match socket.recv_from(&mut buffer) {
+            let item = match socket.recv_from(&mut buffer).await {
                 Ok((0, _)) if once => return,
                 Ok((len, from)) => {
                     let sender = Sender { number: 0, origin: Origin::Address(from) };
@@ -28,10 +34,10 @@ pub fn listen(address: &str, once: bool, notify: &Notify) -> Outcome<Box<dyn Pac
                 Err(error) if error.kind() == std::io::ErrorKind::Interrupted => continue,
                 Err(error) => Err(error.into()),
             };
-            if outbox.blocking_send(item).is_err() {
+            if outbox.send(item).await.is_err() {
                 return;
             }
         }
-    })?;
+    });
     Ok(packets)
 }

@@ -220,3 +220,38 @@ fn time_passes_for_a_silent_input_that_is_timed_by_arrival() {
         running.finish().ok();
     }
 }
+
+/// No other test runs a job in this process, so the threads are its own.
+#[cfg(all(feature = "parquet", target_os = "linux"))]
+#[test]
+fn an_embedded_run_leaves_no_port_or_reader_behind() {
+    use conjunct::embed::{Input, Notice, Run};
+    let has_reader = || {
+        let threads = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        threads.flat_map(|it| std::fs::read(it.path().join("comm"))).any(|name| name == b"input\n")
+    };
+    #[cfg(feature = "kafka")]
+    let cluster = rdkafka::mocking::MockCluster::new(1).unwrap();
+    #[cfg(feature = "kafka")]
+    cluster.create_topic("silent", 1, 1).unwrap();
+    for url in [
+        "udp://:0".to_owned(),
+        "listen://:0".to_owned(),
+        #[cfg(feature = "kafka")]
+        format!("kafka://{}/silent", cluster.bootstrap_servers()),
+    ] {
+        let input = vec![Input::Named(url.as_str().into())];
+        let mut run = Run::start(true, input, r#"{"self":true,"within":1}"#).unwrap();
+        super::eventually(has_reader);
+        run.stop();
+        _ = run.finish();
+        match run.notices()[..] {
+            [Notice::Listening(at), ..] if url.starts_with("udp") => {
+                drop(std::net::UdpSocket::bind(at).unwrap())
+            }
+            [Notice::Listening(at), ..] => drop(TcpListener::bind(at).unwrap()),
+            _ => assert!(url.starts_with("kafka")),
+        }
+        super::eventually(|| !has_reader());
+    }
+}
