@@ -8,11 +8,10 @@ use crate::clock::Clock;
 use crate::failure::{Failure, Outcome, fail, refuse};
 use crate::io::batches;
 use crate::io::chunk::{Chunk, Fate};
-use crate::io::frame::{Event, Intake, Schema};
+use crate::io::frame::{Intake, Schema};
 use crate::io::kept::Keep;
 use crate::io::spaces::{Named, SpaceKind, in_space};
-use crate::io::table::Tables;
-use crate::job::Job;
+use crate::job::{Job, decoded};
 use crate::partition::{self, Atlas, Place};
 use crate::record::{Counts, Nanos, Side, Time};
 
@@ -219,21 +218,13 @@ fn unreadable(error: postcard::Error) -> Failure {
 
 /// Nobody would see a worker's warning, so a record that is rejected fails the job.
 fn decode(job: &Job, input: usize, rows: &RecordBatch) -> Outcome<(Schema, Vec<Chunk>)> {
-    let (input, mut schema, mut chunks) = (job.input_of(Side::BOTH[input % 2]), None, Vec::new());
-    let mut take = |event| {
-        match event {
-            Event::Schema(known) => schema = Some(known),
-            Event::Block(block, _) => chunks.push(block.decode()),
-            Event::Reached(..) | Event::Notice(_) => {}
-        }
-        Ok(())
-    };
+    let input = job.input_of(Side::BOTH[input % 2]);
     // Of rows, only the fields with roles are needed here.
     let mut wanted = input.wanted.clone();
     wanted.keep = if rows.num_rows() > 0 { Keep::Nothing } else { wanted.keep };
     let batches = RecordBatchIterator::new([Ok(rows.clone())], rows.schema());
-    batches::read(batches, &mut Intake::new(wanted, Tables::default(), None, &mut take))
-        .map_err(|failure| failure.at(&input.source))?;
+    let read = |mut intake: Intake| batches::read(batches, &mut intake);
+    let (schema, chunks) = decoded(wanted, read, |_| Ok(())).map_err(|it| it.at(&input.source))?;
     for chunk in &chunks {
         if let Some(complaint) =
             chunk.complaints.iter().find(|it| chunk.rows[it.row].fate == Fate::Rejected)
@@ -245,5 +236,6 @@ fn decode(job: &Job, input: usize, rows: &RecordBatch) -> Outcome<(Schema, Vec<C
             );
         }
     }
-    Ok((schema.ok_or_else(Failure::lost_thread)?, chunks))
+    let Some(schema) = schema else { refuse!("{}: its columns hold no position", input.source) };
+    Ok((schema, chunks))
 }

@@ -1,6 +1,7 @@
 //! A job: the options, checked once, whether they came from flags or from a file.
 
 mod conflicts;
+mod decoded;
 mod file;
 mod formula;
 mod identity;
@@ -21,6 +22,7 @@ use std::time::Duration;
 
 use clap::ArgMatches;
 
+pub use decoded::decoded;
 pub use file::arguments_from;
 #[cfg(feature = "parquet")]
 pub use file::flags_from;
@@ -140,7 +142,7 @@ impl Job {
         };
         job.refuse_conflicts(&noted)?;
         job.refuse_overwriting(job.shared.pattern.pattern.as_deref())?;
-        job.pattern = PatternFile::read(&job.shared.pattern, job.has_depth(), is_join)?;
+        job.pattern = PatternFile::read(&job)?;
         job.try_out_operators()?;
         Ok(job)
     }

@@ -187,17 +187,29 @@ impl Job {
             Tolerance::Relative(_) => None,
         });
         let sizes = pattern.size.map_or([None; 2], |sizes| [sizes.min, sizes.max]);
-        let distances = [self.pairing.within, tolerance, pattern.pattern_unit, sizes[0], sizes[1]];
-        let radii = self.inputs.iter().map(|input| input.radius_unit);
-        let by_units = distances.into_iter().chain(radii).flatten().map(|distance| distance.space);
-        let hints: Vec<_> = self.pattern.iter().map(|file| file.space).chain(by_units).collect();
-        let likely = [self.has_depth().then_some(SpaceKind::Volume), self.shared.input.space]
-            .into_iter()
-            .flatten()
-            .chain(hints.iter().copied().filter(|&space| space != SpaceKind::Plane))
-            .next();
-        match likely {
-            Some(space) => in_space!(space, try_out(self)),
+        let distances = [
+            (self.pairing.within, "--within"),
+            (tolerance, "--tolerance"),
+            (pattern.pattern_unit, "--pattern-unit"),
+            (sizes[0], "--size"),
+            (sizes[1], "--size"),
+        ];
+        let radii = self.inputs.iter().map(|input| (input.radius_unit, "the radius"));
+        let by_units =
+            distances.into_iter().chain(radii).filter_map(|(it, flag)| Some((it?.space, flag)));
+        let by_pattern = self.pattern.iter().map(|file| (file.space, "the pattern"));
+        let hints: Vec<_> = by_pattern.chain(by_units).collect();
+        if let Some(space) =
+            self.has_depth().then_some(SpaceKind::Volume).or(self.shared.input.space)
+        {
+            return in_space!(space, try_out(self));
+        }
+        match hints.iter().find(|(space, _)| *space != SpaceKind::Plane) {
+            // No record has been read, so a message must not speak for them.
+            Some(&(space, hint)) => in_space!(space, try_out(self)).map_err(|failure| {
+                let guess = format!("{hint} implies that the records are");
+                Failure::Usage(failure.to_string().replace("the records are", &guess))
+            }),
             // An extent may cross the seam, which only the records can tell.
             None if hints.is_empty() && self.pairing.left_extent.is_some() => Ok(()),
             None => try_out::<Plane>(self),

@@ -1,22 +1,26 @@
 //! The pattern file.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
+use tempfile::NamedTempFile;
+
 use super::formula::{Likeness, Noted};
-use super::options::PatternOptions;
+use super::{Job, decoded};
 use crate::constellation::Pattern;
 use crate::failure::{Failure, Outcome, refuse};
 use crate::io::chunk::{Chunk, Fate};
 use crate::io::fields::{FieldNames, Wanted};
-use crate::io::frame::{Event, Format, Intake};
+use crate::io::frame::{Format, Intake};
 use crate::io::reader::Reader;
 use crate::io::spaces::{Named, SpaceKind, in_space};
-use crate::io::table::Tables;
-use crate::io::transport::open_file;
+use crate::io::transport::{Source, open_file};
 use crate::space::Plane;
 
 /// Reading stops here, so that a catalogue given by mistake is refused quickly.
 const FAR_TOO_MANY: usize = 10_000;
+const FAR_TOO_LONG: u64 = 64 << 20;
 
 #[derive(Debug)]
 pub struct PatternFile {
@@ -28,17 +32,14 @@ pub struct PatternFile {
 
 impl PatternFile {
     /// For records that have depth, a pattern's `z` field counts without being named.
-    pub fn read(
-        options: &PatternOptions,
-        has_depth: bool,
-        is_after_join: bool,
-    ) -> Outcome<Option<Self>> {
+    pub fn read(job: &Job) -> Outcome<Option<Self>> {
+        let options = &job.shared.pattern;
         let Some(path) = &options.pattern else { return Ok(None) };
         let mut noted = Noted::default();
         let like = |likeness: &Likeness| {
             // Its points are no pairs, so their fields have no side.
             let mut expression = likeness.expression.clone();
-            for name in expression.names.iter_mut().filter(|_| is_after_join) {
+            for name in expression.names.iter_mut().filter(|_| job.is_join) {
                 *name = name.split_once('.').map_or(&**name, |(_, field)| field).into();
             }
             noted.bind(&expression, false, "--like")
@@ -53,10 +54,14 @@ impl PatternFile {
             flag_prefix: "--pattern-",
             ..Wanted::default()
         };
-        let flat = Self::read_with(path, options.pattern_format, wanted.clone());
-        let deep = (has_depth && wanted.names.get("z").is_none() && path.is_file()).then(|| {
+        let copy = copy_of_pipe(path).map_err(Failure::in_file(path))?;
+        let file = copy.as_ref().map_or(&**path, NamedTempFile::path);
+        let space = options.pattern_unit.map(|_| SpaceKind::Plane).or(job.shared.input.space);
+        let read = |wanted| Self::read_in(space, file, options.pattern_format, wanted);
+        let flat = read(wanted.clone());
+        let deep = (job.has_depth() && wanted.names.get("z").is_none()).then(|| {
             wanted.names.set("z", "z");
-            Self::read_with(path, options.pattern_format, wanted)
+            read(wanted)
         });
         let pattern = deep.filter(Result::is_ok).unwrap_or(flat);
         let mut pattern = pattern
@@ -70,24 +75,34 @@ impl PatternFile {
         Ok(Some(pattern))
     }
 
+    /// In `space` if it has the fields for that. Otherwise it may be a drawing in `x` and `y`.
+    fn read_in(
+        space: Option<SpaceKind>,
+        path: &Path,
+        format: Option<Format>,
+        wanted: Wanted,
+    ) -> Outcome<Self> {
+        let settled = Some(Wanted { space, ..wanted.clone() });
+        let settled = settled.filter(|it| space.is_some() && it.check().is_ok());
+        match settled.map(|wanted| Self::read_with(path, format, wanted)) {
+            None | Some(Err(Failure::NoPosition { .. })) => Self::read_with(path, format, wanted),
+            Some(read) => read,
+        }
+    }
+
     fn read_with(path: &Path, format: Option<Format>, wanted: Wanted) -> Outcome<Self> {
         wanted.check()?;
-        let mut pattern = Self { space: SpaceKind::Plane, values: Vec::new(), chunks: Vec::new() };
-        let mut take = |event| {
-            match event {
-                Event::Schema(schema) => pattern.space = schema.space,
-                Event::Block(block, _) => pattern.chunks.push(block.decode()),
-                Event::Reached(..) | Event::Notice(_) => {}
-            }
-            if pattern.len() > FAR_TOO_MANY {
-                refuse!("a pattern has 2 to 256 points, and this has thousands");
-            }
-            Ok(())
+        let read = |intake: Intake| {
+            let reader = Reader { intake, format, room_for_all: None };
+            reader.read(open_file(path)?)?.map_or(Ok(()), Err)
         };
-        let intake = Intake::new(wanted, Tables::default(), None, &mut take);
-        Reader { intake, format, room_for_all: None }
-            .read(open_file(path)?)?
-            .map_or(Ok(()), Err)?;
+        let check = |chunks: &[Chunk]| match points_in(chunks) {
+            ..=FAR_TOO_MANY => Ok(()),
+            _ => refuse!("a pattern has 2 to 256 points, and this has thousands"),
+        };
+        let (schema, chunks) = decoded(wanted, read, check)?;
+        let space = schema.map_or(SpaceKind::Plane, |it| it.space);
+        let pattern = Self { space, values: Vec::new(), chunks };
         if let Some(complaint) = pattern.chunks.iter().find_map(|chunk| chunk.complaints.first()) {
             let (unit, number) = complaint.original.place.parts().unwrap_or_default();
             refuse!("{unit} {number}: {}", complaint.flaw.cause);
@@ -101,7 +116,7 @@ impl PatternFile {
     }
 
     pub fn len(&self) -> usize {
-        self.chunks.iter().map(|chunk| chunk.tally.count(None, Fate::Accepted) as usize).sum()
+        points_in(&self.chunks)
     }
 
     /// Of its points and their values.
@@ -119,4 +134,17 @@ impl PatternFile {
             self.chunks.iter().flat_map(Chunk::records).map(|record| record.shape).collect();
         Pattern::new(&points).map_err(|error| Failure::Usage(format!("--pattern: {error}")))
     }
+}
+
+fn points_in(chunks: &[Chunk]) -> usize {
+    chunks.iter().map(|chunk| chunk.tally.count(None, Fate::Accepted) as usize).sum()
+}
+
+/// A pattern may have to be read in more than one way, and a pipe can be read only once.
+fn copy_of_pipe(path: &Path) -> io::Result<Option<NamedTempFile>> {
+    if !Source::Path(path.into()).is_live() {
+        return Ok(None);
+    }
+    let mut copy = NamedTempFile::with_suffix(path.file_name().unwrap_or_default())?;
+    io::copy(&mut File::open(path)?.take(FAR_TOO_LONG), &mut copy).map(|_| Some(copy))
 }

@@ -138,6 +138,26 @@ fn a_drawing_is_sought_on_the_sky_with_x_east() {
 }
 
 #[test]
+fn the_space_of_the_records_settles_that_of_the_pattern() {
+    let scratch = triangles();
+    scratch.write("wkt.csv", "wkt\nPOINT(0 0)\nPOINT(400 0)\nPOINT(0 300)\n");
+    scratch.write("both.csv", "ra,dec,lon,lat\n0,0,0,0\n4,0,0,0\n0,3,0,0\n");
+    let sky = "both.csv --space sky --tolerance 1arcmin --pattern";
+    for search in [
+        "wkt.csv --space plane --pattern wkt.csv --tolerance .01".into(),
+        format!("{sky} both.csv"),
+        format!("{sky} shape.csv --size 5deg"),
+        format!("{sky} shape.csv --size 5deg --pattern-fields x=x,y=y"),
+        format!("{sky} wkt.csv --pattern-unit 0.01deg"),
+        #[cfg(unix)]
+        format!("{sky} /dev/stdin --size 5deg"),
+    ] {
+        let found = scratch.pipe(&format!("match {search} --count"), scratch.read("shape.csv"));
+        assert_eq!(found.ok(), ["1"], "{search}");
+    }
+}
+
+#[test]
 fn the_stats_account_for_the_run() {
     let scratch = triangles();
     let region = "--region spatial2 --left-extent 2,0,10,6 --right-extent 2.5,0,10.5,0";

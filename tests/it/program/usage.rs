@@ -61,6 +61,7 @@ fn senseless_flags_are_refused_before_any_input() {
         (search, "--tolerance 1 --window 2", "cannot hold the 3"),
         (search, "--tolerance 1arcsec", "--pattern-unit or --size"),
         (search, "--tolerance 1m --size 1deg", "--size"),
+        (search, "--tolerance 1 --pattern-unit m", "--pattern-unit implies that the records are"),
         (search, "--tolerance 1 -o shape.csv", "would overwrite"),
         ("match - --pattern plane.csv", "--tolerance 1", "2 to 256"),
         ("match - --pattern holed.csv", "--tolerance 1", "point 2 has no position"),
