@@ -113,8 +113,11 @@ fn items_of(value: &Value) -> Option<Vec<String>> {
         Value::Table(table) => {
             let mut items = Vec::new();
             for (key, value) in table {
-                let glue = if value.is_table() { '.' } else { '=' };
-                items.extend(items_of(value)?.iter().map(|item| format!("{key}{glue}{item}")));
+                if value.is_table() {
+                    items.extend(items_of(value)?.iter().map(|item| format!("{key}.{item}")));
+                } else {
+                    items.push(format!("{key}={}", text_of(value)?));
+                }
             }
             Some(items)
         }

@@ -68,6 +68,13 @@ fn keys_are_flags_and_paths_are_relative_to_the_file() {
 }
 
 #[test]
+fn a_list_in_a_table_is_one_value() {
+    let job = "feed = 'a.csv'\nside = { k = ['a', 'b'] }\nwithin = 1\ncount = true";
+    let scratch = Scratch::with(&[("job.toml", job), ("a.csv", "k,x,y\na,0,0\nb,0,0\n")]);
+    assert_eq!(scratch.run("run job.toml").ok(), ["1"]);
+}
+
+#[test]
 fn a_faulty_job_says_where() {
     let scratch = Scratch::with(&[]);
     for (job, cause) in [
