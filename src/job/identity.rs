@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, Command, ValueEnum};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 
 use super::options::JoinOptions;
 use super::{Destination, Job};
@@ -31,10 +31,24 @@ pub(super) fn spelling(matches: &ArgMatches) -> Identity {
     JoinOptions::augment_args(Command::new("")).get_arguments().filter_map(given).collect()
 }
 
+/// Whether a setting means the same in two identities, as `60s` and `1m` do, or a default and none.
+pub fn agrees(name: &str, identities: [&Identity; 2]) -> bool {
+    let meaning = |value: Option<&String>| {
+        let arguments = ["conjunct".into(), "-".into()]
+            .into_iter()
+            .chain(value.map(|it| format!("{name}={it}")));
+        let matches = JoinOptions::augment_args(Command::new("")).try_get_matches_from(arguments);
+        // Compiled expressions cannot be compared, but all options can be shown.
+        Some(format!("{:?}", JoinOptions::from_arg_matches(&matches.ok()?).ok()?))
+    };
+    let [ours, theirs] = identities.map(|it| it.get(name));
+    ours == theirs || meaning(ours).is_some_and(|it| Some(it) == meaning(theirs))
+}
+
 impl Job {
     /// Files may move and feeds may change their addresses, so neither is named.
     pub fn identity(&self) -> Identity {
-        let mut identity = self.spelling.clone();
+        let mut identity = self.spelling.clone().unwrap_or_default();
         let mut set = |name: &str, value: &str| _ = identity.insert(name.into(), value.into());
         set("the command", if self.is_join { "join" } else { "match" });
         for (input, name) in self.inputs.iter().zip(["the first input", "the second input"]) {

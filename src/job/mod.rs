@@ -28,7 +28,7 @@ pub use file::arguments_from;
 pub use file::flags_from;
 use formula::Noted;
 pub use formula::{Formula, noted_key};
-pub use identity::Identity;
+pub use identity::{Identity, agrees};
 pub use input::{Input, Inspection};
 use options::{
     Asking, Downstream, JoinOptions, MatchOptions, Pairing, Reading, Running, Shared, Sides,
@@ -57,7 +57,8 @@ pub struct Job {
     having: Vec<Formula>,
     /// Those of `--similar`, and then those of `--like`.
     likenesses: Vec<Formula>,
-    spelling: Identity,
+    /// Only for a checkpoint.
+    spelling: Option<Identity>,
 }
 
 /// What a job is made of besides its options.
@@ -116,6 +117,8 @@ impl Job {
         .map(|(likeness, flag)| noted.bind(&likeness.expression, is_join, flag))
         .collect::<Outcome<_>>()?;
         let (inputs, output) = (Vec::new(), Output::new(&shared.output)?);
+        let spelling =
+            shared.running.checkpoint.as_ref().map(|_| identity::spelling(given.matches));
         let mut job = Self {
             inputs,
             output,
@@ -128,7 +131,7 @@ impl Job {
             downstream,
             having,
             likenesses,
-            spelling: identity::spelling(given.matches),
+            spelling,
         };
         let source = |at: usize, written: &Path| {
             given.sources[at].clone().map_or_else(|| Source::parse(written), Ok)

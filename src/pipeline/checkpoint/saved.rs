@@ -6,7 +6,7 @@ use super::marks::Mark;
 use crate::io::spaces::SpaceKind;
 use crate::io::table::Header;
 use crate::io::write::Columns;
-use crate::job::Identity;
+use crate::job::{Identity, agrees};
 use crate::pipeline::engine::AnswerCounts;
 use crate::pipeline::feed::Position;
 use crate::record::Time;
@@ -43,8 +43,7 @@ impl Saved {
     /// A setting in which its job differs from another, in words.
     pub fn difference_from(&self, here: &Identity) -> Option<String> {
         let there = &self.identity;
-        let name =
-            there.keys().chain(here.keys()).find(|name| there.get(*name) != here.get(*name))?;
+        let name = there.keys().chain(here.keys()).find(|name| !agrees(name, [there, here]))?;
         let [there, here] =
             [there, here].map(|it| it.get(name).map_or("not given", String::as_str));
         Some(format!("{name} was {there}, and is now {here}"))

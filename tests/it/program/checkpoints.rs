@@ -325,6 +325,18 @@ fn a_checkpoint_that_does_not_fit_is_refused_by_name() {
 }
 
 #[test]
+fn a_job_is_known_by_its_values_however_they_are_spelled() {
+    let scratch = Scratch::with(&[("a.csv", "lon,lat,t\n0,0,1\n")]);
+    let join = |flags: &str| scratch.run(&format!("join a.csv a.csv --checkpoint saved {flags}"));
+    let first = "--within 1km --span 60s --left-where t<3";
+    join(first).ok();
+    join("--within 1000m --span 1m --left-where t<3 --how INNER").expect(0, &["was complete"]);
+    for (was, is) in [("60s", "61s"), ("1km", "1000arcsec"), ("t<3", "t>3"), ("t<3", "t<4")] {
+        join(&first.replace(was, is)).expect(1, &["another job's"]);
+    }
+}
+
+#[test]
 fn a_folder_serves_one_run_at_a_time() {
     let scratch = Scratch::with(&[("file", "")]);
     let join = "join listen://:0 --self --within 1 --window 9";
