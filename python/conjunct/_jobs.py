@@ -65,6 +65,8 @@ class Job:
 
     def _run(self, sources: list[Source], is_eager: bool) -> Iterator[pa.RecordBatch]:
         options = dict(self.options)
+        if str(options.get("emit")).lower() == "records":
+            del options["emit"]
         is_whole = not any(options.get(name) for name in (*CUTS, "output", "rejects", "count"))
         keeps = ["left_keep", "right_keep"] if len(sources) == 2 else ["keep"]
         inputs: list[Any] = []

@@ -48,11 +48,9 @@ def records_from(
         names = [name for name in flat.schema.names if name.startswith(f"{label}.")]
         fields = {name.removeprefix(f"{label}."): flat[name] for name in names}
         fields = {name: _as_in(schemas[at], name, column) for name, column in fields.items()}
-        # An unmatched record has no distance, and its partner no fields.
-        is_pair = label in ("left", "right")
-        is_absent = pc.is_null(flat["distance"]) if is_pair else pa.repeat(False, len(flat))
-        for column in fields.values():
-            is_absent = pc.and_(is_absent, pc.is_null(column))
+        is_absent = None
+        if "lone_side" in flat.schema.names:
+            is_absent = pc.not_equal(flat["lone_side"], label).fill_null(False)
         return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=is_absent)
 
     return records

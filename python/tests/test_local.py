@@ -95,6 +95,21 @@ def test_results_have_the_fields_of_ndjson_and_records_keep_their_types(tmp_path
     assert list(json.loads((tmp_path / "pairs.ndjson").read_text())) == pairs.schema.names
 
 
+def test_no_option_changes_what_a_record_looks_like(tmp_path):
+    left = pa.table({"x": [0, 9], "y": [0, 0], "mag": [1.0, None], "tags": [["a"], []]})
+    right = pa.table({"x": [0, 5], "y": [0, 0], "mag": [2.0, None]})
+    pairs = conjunct.join(left, right, within=1)
+    assert conjunct.join(left, right, within=1, emit="records").equals(pairs)
+    assert conjunct.join(left, right, within=1, limit=0).equals(pairs[:0])
+    pyarrow.csv.write_csv(right, tmp_path / "right.csv")
+    cut = conjunct.join(left, tmp_path / "right.csv", within=1, keep=["mag"], how="full")
+    assert {it["x"]: (it["left"], it["right"]) for it in cut.to_pylist()} == {
+        0: ({"mag": 1}, {"mag": 2}),
+        9: ({"mag": None}, None),
+        5: (None, {"mag": None}),
+    }
+
+
 def test_matches_and_encounters():
     points = pa.table({"id": list("cabz"), "x": [0, 0, 40, 7], "y": [30, 0, 0, 7]})
     shape = {"pattern": TRIANGLE, "size": "10..100", "tolerance": 0.01}

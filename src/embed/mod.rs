@@ -30,7 +30,8 @@ fn job(is_join: bool, inputs: Vec<Input>, options: &str) -> Outcome<Job> {
     let mut options: toml::Table = serde_json::from_str(options).map_err(|error| {
         Failure::Usage(format!("an option has a value that no flag takes: {error}"))
     })?;
-    if !options.contains_key("output") {
+    let is_for_host = !options.contains_key("output");
+    if is_for_host {
         if let Some(key) = ["to", "checkpoint"].into_iter().find(|&key| options.contains_key(key)) {
             refuse!("--{key} is for results that go to a file, so it needs --output");
         }
@@ -58,8 +59,10 @@ fn job(is_join: bool, inputs: Vec<Input>, options: &str) -> Outcome<Job> {
     }
     let matches = command.try_get_matches_from(arguments)?;
     let given = Given { matches: &matches, sources };
-    match is_join {
+    let mut job = match is_join {
         true => Job::join(JoinOptions::from_arg_matches(&matches)?, given),
         false => Job::matching(MatchOptions::from_arg_matches(&matches)?, given),
-    }
+    }?;
+    job.output.is_for_host = is_for_host;
+    Ok(job)
 }

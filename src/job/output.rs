@@ -32,6 +32,8 @@ pub struct Output {
     pub stats: Option<PathBuf>,
     pub rejects: Option<PathBuf>,
     pub is_strict: bool,
+    /// Whether a host program takes the columns, to nest them again.
+    pub is_for_host: bool,
 }
 
 impl Output {
@@ -82,6 +84,7 @@ impl Output {
             stats: options.stats.clone(),
             rejects: options.rejects.clone(),
             is_strict: options.strict,
+            is_for_host: false,
         })
     }
 }

@@ -200,6 +200,7 @@ impl<'a> Outlet<'a> {
             has_pairs: job.is_join,
             has_events: job.has_encounters(),
             may_be_partial: job.may_be_partial(),
+            names_lone_side: job.output.is_for_host && job.writes_unmatched(),
             members: job.pattern_len(),
             columns,
         };

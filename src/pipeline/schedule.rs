@@ -20,8 +20,23 @@ const SORTED_ROWS_AT_ONCE: usize = 4096;
 const SHARE_FOR_FILES: usize = 3;
 
 pub fn run(driver: &mut Driver) -> Outcome {
+    if driver.job().output.limit == 0 && driver.job().output.encoding.is_flat() {
+        return learn_columns(driver);
+    }
     in_order(driver)?;
     if driver.is_done() { Ok(()) } else { driver.refuse_bare_points() }
+}
+
+/// No result is wanted, but the header is.
+fn learn_columns(driver: &mut Driver) -> Outcome {
+    for input in 0..driver.job().inputs.len() {
+        while driver.awaits_schema(input) {
+            if driver.wait_for_any(&[input], HEARTBEAT).is_some() {
+                driver.receive(input)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn in_order(driver: &mut Driver) -> Outcome {

@@ -100,6 +100,7 @@ impl Style {
                 pair(""),
                 run,
                 only_if(self.may_be_partial, &["partial"]),
+                only_if(self.names_lone_side, &["lone_side"]),
             ]
             .concat();
         };
@@ -146,6 +147,13 @@ impl Encoder<'_> {
         }
         if self.style.may_be_partial {
             self.cell(Value::Bool(pair.is_partial));
+        }
+        if self.style.names_lone_side {
+            self.cell(match pair.records {
+                [_, Kept::Nothing] => Value::Text(b"left"),
+                [Kept::Nothing, _] => Value::Text(b"right"),
+                _ => Value::Null,
+            });
         }
     }
 

@@ -55,6 +55,8 @@ pub struct Style {
     pub has_events: bool,
     /// Whether a flat result needs a column to say that it is partial.
     pub may_be_partial: bool,
+    /// Whether it needs one to name the side of an unmatched record, whose fields may all be null.
+    pub names_lone_side: bool,
     /// How many members a result has, if it is a match.
     pub members: Option<usize>,
     /// Only for a flat encoding.

@@ -109,6 +109,12 @@ impl<'a> Driver<'a> {
         self.feeds[input].has_ended
     }
 
+    pub fn awaits_schema(&self, input: usize) -> bool {
+        self.feeds[input].schema.is_none()
+            && !self.has_ended(input)
+            && !self.context.stop.is_requested()
+    }
+
     /// One of these inputs that has a delivery, unless the time runs out or the run is stopped.
     pub fn wait_for_any(&self, inputs: &[usize], timeout: Duration) -> Option<usize> {
         if let Some(input) = self.unsettled_input() {

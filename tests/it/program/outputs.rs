@@ -182,6 +182,8 @@ fn a_limit_ends_the_run() {
     let scratch = piles();
     assert_eq!(scratch.run("join pile.csv pile.csv --within 0 --limit 70000").ok().len(), 70_000);
     assert_eq!(scratch.run("join pile.csv pile.csv --within 0 --limit 7 --count").ok(), ["7"]);
+    let header = scratch.pipe("join - pile.csv --within 0 --limit 0 --to csv", "id,x,y\na,1,1\n");
+    assert_eq!(header.ok(), ["left.id,left.x,left.y,right.x,right.y,distance,x,y"]);
 
     let mut running = scratch.start("join - pile.csv --within 0 --limit 2 --emit ids");
     running.send("x,y\n1,1\n");
