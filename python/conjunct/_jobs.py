@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import json
 import logging
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -111,6 +112,9 @@ class Job:
             stats, count = run.finish()
         finally:
             run.stop()
+            # The job has its output to end. At exit, its threads could not get the interpreter.
+            while not sys.is_finalizing() and run.collect(False):
+                pass
         for name, figures in json.loads(stats).items() if self.options.get("how") else ():
             if name in ("left", "right", "input") and figures["skipped"]:
                 message = f"{name}: {figures['skipped']} with no position, and so in no result"

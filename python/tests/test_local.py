@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
 import conjunct
@@ -175,6 +176,24 @@ def test_another_thread_runs_and_ctrl_c_ends_an_endless_search():
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         conjunct.match(crowd, pattern=TRIANGLE, size="0.1..1", tolerance=0.04, count=True)
+
+
+def test_ctrl_c_leaves_a_whole_file(tmp_path):
+    released = threading.Event()
+
+    def feed():
+        # By the time that so many are taken, the first have been joined.
+        yield from [TRIANGLE] * 50
+        os.kill(os.getpid(), signal.SIGINT)
+        released.wait()
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    options = {"within": 0, "table": "right", "threads": 1, "output": tmp_path / "pairs.parquet"}
+    with pytest.raises(KeyboardInterrupt):
+        list(conjunct.join_batches(feed(), pa.concat_tables([TRIANGLE] * 500), **options))
+    written = options["output"].read_bytes()
+    released.set()
+    assert len(pyarrow.parquet.read_table(pa.BufferReader(written))) >= 1500
 
 
 def test_the_examples_in_the_manual_run(monkeypatch):

@@ -8,7 +8,7 @@ use arrow_array::RecordBatch;
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded, unbounded};
 
 use super::Input;
-use crate::failure::{Failure, Notice, Notify, Outcome};
+use crate::failure::{Failure, Notice, Notify, Outcome, fail};
 use crate::io::write::typing::Typing;
 use crate::pipeline::{self, Host, Stats, Stop};
 
@@ -86,7 +86,7 @@ impl Run {
         batches.collect::<Result<_, _>>().map_err(|error| Failure::Run(error.to_string()))
     }
 
-    /// Ends the job soon, and lets go of any results.
+    /// Ends the job soon, and lets go of any results. [`collect`](Self::collect) waits for that.
     pub fn stop(&mut self) {
         self.stop.request();
         self.parcels = bounded(0).1;
@@ -98,7 +98,7 @@ impl Run {
 
     /// Once there are no more results: the JSON of `--stats`, and how many there were.
     pub fn finish(&mut self) -> Outcome<(String, u64)> {
-        let thread = self.thread.take().ok_or_else(Failure::lost_thread)?;
+        let Some(thread) = self.thread.take() else { fail!("the run is already finished") };
         let stats = thread.join().map_err(|_| Failure::lost_thread())??;
         Ok((serde_json::to_string(&stats).unwrap_or_default(), stats.results))
     }
