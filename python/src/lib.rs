@@ -158,6 +158,10 @@ impl Plan {
         table::<Int64Type, _>(["turn"], [detached(py, || self.0.turns(input, &rows.0))?])
     }
 
+    fn pacers(&self, py: Python, input: usize, rows: Arrow<RecordBatch>) -> PyResult<Vec<u32>> {
+        detached(py, || self.0.pacers(input, &rows.0))
+    }
+
     fn advance(
         &self,
         py: Python,

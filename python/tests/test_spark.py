@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -8,6 +9,9 @@ import pytest
 
 import conjunct
 import conjunct.spark
+from conjunct._jobs import Job
+from conjunct.spark._split import Split
+from conjunct.spark._streaming import Tile
 
 TRIANGLE = pa.table({"x": [0, 4, 0], "y": [0, 0, 3]})
 SHAPE = {"pattern": TRIANGLE, "size": "30arcsec..90arcsec", "tolerance": "2arcsec"}
@@ -70,6 +74,38 @@ def test_what_cannot_be_split_is_refused(spark, stars, options, reason):
     frames = [spark.createDataFrame(it[:1]) for it in stars]
     with pytest.raises(ValueError, match=reason):
         conjunct.spark.join(*frames, within="1arcsec", **options)
+
+
+def test_a_streaming_match_needs_a_span(spark):
+    feed = spark.readStream.format("rate").load().selectExpr("value as ra", "0 as dec")
+    with pytest.raises(ValueError, match="no --span"):
+        conjunct.spark.match(feed, **SHAPE)
+
+
+@pytest.mark.filterwarnings("ignore:the left times")
+def test_a_tile_forgets_its_rows_by_times_that_came_to_other_tiles():
+    def at(x, *times):
+        return pa.record_batch({"x": [x] * len(times), "y": [0] * len(times), "t": list(times)})
+
+    split = Split(Job(True, {"within": 1, "span": "10s"}), [at(0, 0).schema] * 2, True)
+    split.atlas, split.paced_tiles = split.plan.atlas([], 4), 4
+    own, other = (split.plan.deal(split.atlas, 0, at(x, 0))["tile"].to_pylist() for x in (9, 99))
+    assert own[0] not in other
+    tile, heads, held = Tile(split), [None], {}
+    tile.head = SimpleNamespace(get=lambda: heads[-1], update=heads.append)
+    tile.held = SimpleNamespace(
+        iterator=held.items, updateValue=held.__setitem__, removeKey=held.pop
+    )
+    # One stray date moves no clock, even in the tile that has it.
+    for side, batch, inputs_held in [
+        (0, at(9, 100), [0]),
+        (1, at(9, 9999), [0, 1]),
+        (1, at(99, 100, 120), [0, 1]),
+        (1, at(99, 121), [1]),
+    ]:
+        parcels = pa.Table.from_batches(split._deal(side, [batch])).to_pylist()
+        list(tile.handleInputRows(own, (it for it in parcels if it["tile"] == own[0]), None))
+        assert [it[0] for it in held.values()] == inputs_held
 
 
 @pytest.mark.slow

@@ -149,6 +149,18 @@ impl Plan {
         Ok(atlas.owners((0..results).map(records)).into_iter().map(|tile| tile as u32).collect())
     }
 
+    /// The rows with the two latest times of each side, which move a clock as far as all would.
+    pub fn pacers(&self, input: usize, rows: &RecordBatch) -> Outcome<Vec<u32>> {
+        let (chunks, mut latest) = (decode(&self.job, input, rows)?.1, [[None; 2]; 2]);
+        let rows = chunks.iter().flat_map(|it| (0..it.rows.len()).map(move |row| (it, row)));
+        for ((chunk, row), number) in rows.zip(0..) {
+            let two = &mut latest[chunk.rows[row].side.map_or(0, |side| side as usize)];
+            two[0] = two[0].max(chunk.time(row).map(|time| (time, number)));
+            two.sort_unstable();
+        }
+        Ok(latest.into_iter().flatten().flatten().map(|(_, number)| number).collect())
+    }
+
     /// Moves a tile's clocks, which are no bytes at first, by an input's next rows.
     pub fn advance(&self, clocks: &[u8], input: usize, rows: &RecordBatch) -> Outcome<Advance> {
         let job = &self.job;

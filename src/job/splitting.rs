@@ -63,8 +63,8 @@ impl Job {
                 "join each micro-batch in foreachBatch",
             ),
             (
-                is_endless && self.is_join && self.span().is_none(),
-                "a join of streams with no --span",
+                is_endless && self.span().is_none(),
+                "a stream with no --span",
                 "its state would never stop growing",
             ),
         ];

@@ -52,6 +52,8 @@ class Split:
     schemas: list[pa.Schema]
     is_endless: bool
     atlas: bytes = b""
+    # Of a stream: so many tiles are told how far each input has got, in parcels of input `~at`.
+    paced_tiles: int = 0
 
     @classmethod
     def of(cls, job: Job, frames: list[DataFrame]) -> "Split":
@@ -117,6 +119,9 @@ class Split:
         for rows in _gathered(batches):
             fields = [*self.schemas[at], pa.field(ORDER, pa.int64())][: rows.num_columns]
             rows = rows.rename_columns([it.name for it in fields]).cast(pa.schema(fields))
+            if self.paced_tiles and (pacers := self.plan.pacers(at, rows)):
+                columns = [[it] * self.paced_tiles for it in (~at, pack(rows.take(pacers)))]
+                yield pa.record_batch([range(self.paced_tiles), *columns], schema=_PARCELS)
             dealt = self.plan.deal(self.atlas, at, rows)
             rows = rows.take(dealt["row"])
             if self.layout["has_unmatched"]:

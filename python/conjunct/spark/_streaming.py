@@ -1,8 +1,8 @@
 """Streaming DataFrames, with each tile's rows in Spark's state store.
 
 A micro-batch adds one parcel to a tile for each input, and drops those whose time is up by the
-core's clocks, so only what is new is written. Spark's watermark is not used: it is one for all
-tiles, and a single stray date would empty them.
+core's clocks, so only what is new is written. Every tile gets each input's latest rows to set those
+by. Spark's watermark is not used, as a single stray date would empty the tiles.
 """
 
 import logging
@@ -29,7 +29,8 @@ def run(split: Split, frames: list[DataFrame], partitions: int | None) -> DataFr
     # No other store of Spark's can change a part of a key's state.
     if (settings := frames[0].sparkSession.conf).get(_STORE, None) is None:
         settings.set(_STORE, _ROCKSDB)
-    split.atlas = split.plan.atlas([], _USUAL_TILES if partitions is None else partitions)
+    split.paced_tiles = _USUAL_TILES if partitions is None else partitions
+    split.atlas = split.plan.atlas([], split.paced_tiles)
     schema = split.results_schema()
     wanted = arrow_schema(schema)
 
@@ -56,26 +57,30 @@ class Tile(StatefulProcessor):
         if atlas != split.atlas:
             raise ValueError("this checkpoint is of a query with other partitions or another reach")
         held = dict(sorted(self.held.iterator()))
-        old = [(at, unpack(parcel)) for at, _, parcel in held.values()]
-        new = [(row["input"], unpack(row["rows"])) for row in rows]
-        results = self._results(key[0], old, new)
+        parcels = [(row["input"], unpack(row["rows"])) for row in rows]
+        new = [(at, batch) for at, batch in parcels if at >= 0]
+        old = [(at, unpack(parcel)) for at, _, parcel in held.values() if new]
+        results = self._results(key[0], old, new) if new else ()
 
         expiring = {place: (at, latest) for place, (at, latest, _) in held.items()}
         for at, table in enumerate(split.tables(new)):
             if len(table):
+                # The clocks are left to the pacers, or a stray date would count twice.
                 batch = as_batch(table)
-                clocks, latest, late, cutoffs = split.plan.advance(bytes(clocks), at, batch)
+                _, latest, late, _ = split.plan.advance(bytes(clocks), at, batch)
                 self.held.updateValue((number,), (at, latest, pack(batch)))
                 expiring[(number,)] = (at, latest)
                 number += 1
                 if late:
                     _LOG.warning("%d records came late, and may have missed results", late)
+        for at, table in enumerate(split.tables((~at, it) for at, it in parcels if at < 0)):
+            clocks, _, _, cutoffs = split.plan.advance(bytes(clocks), at, as_batch(table))
         for place, (at, latest) in expiring.items():
             if latest < cutoffs[at]:
                 self.held.removeKey(place)
         self.head.update((atlas, clocks, number))
         starts = range(0, len(results), _RESULTS_AT_ONCE)
-        return (Row(rows=pack(results.slice(start, _RESULTS_AT_ONCE))) for start in starts)
+        return (Row(rows=pack(results[start : start + _RESULTS_AT_ONCE])) for start in starts)
 
     def _results(
         self,
