@@ -314,7 +314,9 @@ impl<'a> Driver<'a> {
         if self.last_shown.elapsed() >= PROGRESS_EVERY {
             self.last_shown = Instant::now();
             let stats = self.stats();
-            self.warnings.review(self.context, &stats, false);
+            if !self.context.stop.is_requested() {
+                self.warnings.review(self.context, &stats, false);
+            }
             (self.onlookers.progress)(&stats);
             self.post(stats);
         }
@@ -346,7 +348,9 @@ impl<'a> Driver<'a> {
             if let Some((_, engine)) = self.engine.as_mut().filter(|_| owes) {
                 engine.finish(is_cut_short, &mut self.outlet);
             }
-            self.warnings.review(self.context, &self.stats(), true);
+            if self.outlet.writer().drain() != Err(Failure::OutputClosed) {
+                self.warnings.review(self.context, &self.stats(), true);
+            }
         }
         let saved = if is_cut_short && !has_failed { self.save() } else { Ok(()) };
         // The next run will write any header, once it knows the columns.

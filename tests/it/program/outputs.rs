@@ -206,6 +206,17 @@ fn a_closed_stdout_ends_the_run_quietly() {
     }
 }
 
+#[test]
+fn a_closed_stdout_draws_no_warning() {
+    let scratch = Scratch::with(&[("pile.csv", &format!("x,y\n{}", "1,1\n".repeat(500)))]);
+    let join = "join pile.csv --self --within 1 --window 10";
+    scratch.run(join).expect(0, &["only about"]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let output = super::command(&scratch.path(""), join).stdout(writer).output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_fails_the_run() {
