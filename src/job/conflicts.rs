@@ -133,6 +133,12 @@ impl Job {
                 "{flag} says when records may expire, so it needs --span TIME or --encounters GAP"
             );
         }
+        if let Some(flag) = first_given(&about_time[1..3]).filter(|_| self.is_self()) {
+            refuse!("{flag} is for one of two sides, and a self-join has only one; use --lateness");
+        }
+        if sides.idle.is_some() && !self.is_live() {
+            refuse!("--idle stops waiting for a silent input, so it needs a live one");
+        }
         match (pairing.region, [pairing.left_extent, pairing.right_extent].iter().flatten().count())
         {
             (Strategy::Spatial2, 2) => Ok(()),
@@ -191,6 +197,15 @@ impl Job {
         }
         if downstream.match_evict.is_some() && self.match_window().is_none() {
             refuse!("--match-evict chooses what a full window drops, so it needs --match-window N");
+        }
+        let is_free = |a, b| pattern.free.contains(&(a, b)) || pattern.free.contains(&(b, a));
+        let mut stretched = pattern.stretch.iter().flat_map(|it| &it.pairs);
+        if let Some((a, b, _)) = stretched.find(|&&(a, b, _)| is_free(a, b)) {
+            refuse!(
+                "--stretch bounds the distance {}-{}, and --free leaves it unbounded",
+                a + 1,
+                b + 1
+            );
         }
         let has_no_maximum = pattern.size.is_some_and(|sizes| sizes.max.is_none());
         if has_no_maximum

@@ -71,6 +71,12 @@ impl Output {
             },
             (None, None) => Encoding::Ndjson,
         };
+        let holds_a_number = matches!(encoding, Encoding::Ndjson | Encoding::Csv);
+        if options.count && !holds_a_number && destination.path().is_some() {
+            refuse!(
+                "--count writes only a number, which {destination} cannot hold; name a text file"
+            );
+        }
         let keep = match options.emit {
             _ if options.count => Keep::Nothing,
             Emit::Ids => Keep::Id,
