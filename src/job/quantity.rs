@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 
 use crate::failure::{Outcome, refuse};
 use crate::io::spaces::SpaceKind;
+use crate::io::transport::Local;
 
 /// In metres.
 const LENGTHS: &[(&str, f64)] =
@@ -107,13 +108,8 @@ pub fn parse_size(text: &str) -> Result<ByteSize, &'static str> {
 
 /// `HOST:PORT`, from that or a port alone.
 pub fn parse_address(text: &str) -> Result<String, &'static str> {
-    let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
-    match port.parse::<u16>() {
-        Ok(port) if !host.contains('/') => {
-            Ok(format!("{}:{port}", if host.is_empty() { "127.0.0.1" } else { host }))
-        }
-        _ => Err("write :PORT or HOST:PORT, with a port up to 65535"),
-    }
+    let local = Local::parse(text).or_else(|| Local::parse(&format!(":{text}")));
+    local.map(|it| it.to_string()).ok_or("write :PORT or HOST:PORT, with a port up to 65535")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -22,7 +22,7 @@ pub use file::{files_in, open as open_file};
 #[cfg(feature = "parquet")]
 pub use lent::Lent;
 pub use network::Network;
-pub use source::{Dialling, Source, scheme};
+pub use source::{Dialling, Local, Source, scheme};
 
 use crate::failure::Outcome;
 

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use super::{Network, Packets, file, tcp, udp};
-use crate::failure::{Notify, Outcome, refuse};
+use crate::failure::{Notice, Notify, Outcome, refuse};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
@@ -13,13 +15,21 @@ pub enum Source {
     Path(PathBuf),
     /// A server's host and port.
     Connect(String),
-    /// The host and port to accept senders on.
-    Listen(String),
-    Udp(String),
+    Listen(Local),
+    Udp(Local),
     Mqtt(Subscription),
     Kafka(Subscription),
     #[cfg(feature = "parquet")]
     Lent(super::Lent),
+}
+
+/// The host and port to accept senders on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Local {
+    host: String,
+    port: u16,
+    /// Port 0 picks one, by which messages then name it.
+    bound_port: Arc<OnceLock<u16>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,21 +58,15 @@ impl Source {
         let Some((scheme, address)) = scheme(text) else {
             return Ok(if text == "-" { Self::Stdin } else { Self::Path(written.into()) });
         };
-        let endpoint = address.trim_end_matches('/').rsplit_once(':');
-        let endpoint =
-            endpoint.filter(|(host, port)| port.parse::<u16>().is_ok() && !host.contains('@'));
-        let local = || match endpoint {
-            Some(("", port)) => Ok(format!("127.0.0.1:{port}")),
-            Some((host, port)) => Ok(format!("{host}:{port}")),
-            None => {
+        let endpoint = Local::parse(address.trim_end_matches('/'));
+        match (scheme, endpoint) {
+            ("listen", Some(local)) => Ok(Self::Listen(local)),
+            ("udp", Some(local)) => Ok(Self::Udp(local)),
+            ("listen" | "udp", None) => {
                 refuse!("write {scheme}://:PORT or {scheme}://HOST:PORT, with a port up to 65535")
             }
-        };
-        match (scheme, endpoint) {
-            ("listen", _) => local().map(Self::Listen),
-            ("udp", _) => local().map(Self::Udp),
-            ("tcp", Some((host, port))) if !host.is_empty() => {
-                Ok(Self::Connect(format!("{host}:{port}")))
+            ("tcp", Some(server)) if !address.starts_with(':') => {
+                Ok(Self::Connect(server.to_string()))
             }
             ("tcp", _) => refuse!("write tcp://HOST:PORT, with a port up to 65535"),
             ("mqtt", _) if cfg!(feature = "mqtt") => {
@@ -137,6 +141,26 @@ impl Source {
             _ => refuse!("this conjunct was built without it"),
         };
         packets.map_err(|failure| failure.at(self))
+    }
+}
+
+impl Local {
+    /// `HOST:PORT`, where no host means this machine alone.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (host, port) = text.rsplit_once(':').filter(|(host, _)| !host.contains(['@', '/']))?;
+        let host = if host.is_empty() { "127.0.0.1" } else { host }.into();
+        Some(Self { host, port: port.parse().ok()?, bound_port: Arc::default() })
+    }
+
+    pub(super) fn announce(&self, bound: SocketAddr, notify: &Notify) {
+        _ = self.bound_port.set(bound.port());
+        notify(Notice::Listening(bound));
+    }
+}
+
+impl fmt::Display for Local {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}", self.host, self.bound_port.get().unwrap_or(&self.port))
     }
 }
 

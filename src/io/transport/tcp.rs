@@ -11,7 +11,7 @@ use tokio_stream::StreamExt;
 use tokio_stream::wrappers::TcpListenerStream;
 
 use super::network::{Backoff, FIRST_PAUSE, Outbox, channel};
-use super::{Dialling, Network, Origin, Packet, Packets, Sender};
+use super::{Dialling, Local, Network, Origin, Packet, Packets, Sender};
 use crate::failure::{Notice, Notify, Outcome};
 
 const PACKET_BYTES: usize = 64 << 10;
@@ -35,12 +35,12 @@ pub fn connect(
 
 pub fn listen(
     network: &Network,
-    address: &str,
+    address: &Local,
     once: bool,
     notify: &Notify,
 ) -> Outcome<Box<dyn Packets>> {
-    let listener = network.handle().block_on(TcpListener::bind(address))?;
-    notify(Notice::Listening(listener.local_addr()?));
+    let listener = network.handle().block_on(TcpListener::bind(address.to_string()))?;
+    address.announce(listener.local_addr()?, notify);
     let (outbox, packets) = channel(BACKLOG);
     network.handle().spawn(accept(listener, once, outbox, notify.clone()));
     Ok(packets)

@@ -3,8 +3,8 @@
 use tokio::net::UdpSocket;
 
 use super::network::channel;
-use super::{Network, Origin, Packet, Packets, Sender};
-use crate::failure::{Notice, Notify, Outcome};
+use super::{Local, Network, Origin, Packet, Packets, Sender};
+use crate::failure::{Notify, Outcome};
 
 /// Nothing slows a sender of datagrams, so a burst has to be held: this many of them, and then as
 /// many bytes as the system will allow of this.
@@ -13,14 +13,14 @@ const BACKLOG: (usize, usize) = (1 << 14, 16 << 20);
 /// With `once`, an empty datagram ends the input.
 pub fn listen(
     network: &Network,
-    address: &str,
+    address: &Local,
     once: bool,
     notify: &Notify,
 ) -> Outcome<Box<dyn Packets>> {
     let runtime = network.apart("udp")?;
-    let socket = runtime.block_on(UdpSocket::bind(address))?;
+    let socket = runtime.block_on(UdpSocket::bind(address.to_string()))?;
     _ = socket2::SockRef::from(&socket).set_recv_buffer_size(BACKLOG.1);
-    notify(Notice::Listening(socket.local_addr()?));
+    address.announce(socket.local_addr()?, notify);
     let (outbox, packets) = channel(BACKLOG.0);
     runtime.spawn(async move {
         let mut buffer = vec![0; 1 << 16];

@@ -36,7 +36,7 @@ fn the_input_that_is_ahead_waits_and_nothing_is_lost() {
     let server = running.server();
     std::thread::scope(|scope| {
         scope.spawn(|| connect(&left, &track(records)).shutdown(std::net::Shutdown::Write));
-        running.await_message("is reached, so listen://");
+        running.await_message(&format!("so listen://{left} waits for listen://{right}"));
         eventually(|| server.metric("waiting") == Some(1.0));
         assert!(server.metric("held_bytes").unwrap() < 3e6);
         assert!(server.metric(r#"read_total{input="left"}"#).unwrap() < records as f64);
