@@ -47,103 +47,159 @@ pub struct Warnings {
 
 impl Warnings {
     pub fn review(&mut self, context: &Context, stats: &Stats, is_final: bool) {
-        let (job, report) = (context.job, &stats.operators);
-        let warn = |message| (context.notify)(Notice::Warning(message));
-        let sides: &[(&str, Counts)] = if job.is_self() {
+        let mut review = Review { job: context.job, stats, is_final, past: self, due: Vec::new() };
+        review.sides();
+        review.region();
+        review.recall();
+        review.times();
+        review.file_beside_feed();
+        review.fields();
+        review.side_values();
+        review.due.into_iter().for_each(|message| (context.notify)(Notice::Warning(message)));
+    }
+}
+
+/// One look at the figures.
+struct Review<'a> {
+    job: &'a Job,
+    stats: &'a Stats,
+    is_final: bool,
+    past: &'a mut Warnings,
+    due: Vec<String>,
+}
+
+impl Review<'_> {
+    fn is_first(&mut self, topic: &'static str, label: &'static str) -> bool {
+        self.past.given.insert((topic, label))
+    }
+
+    fn total(&self, count: fn(&Counts) -> u64) -> u64 {
+        self.stats.operators.sides.iter().map(count).sum()
+    }
+
+    fn sides(&mut self) {
+        let report = &self.stats.operators;
+        let sides: &[(&str, Counts)] = if self.job.is_self() {
             &[("input", report.sides[0])]
-        } else if job.is_join {
+        } else if self.job.is_join {
             &[("left", report.sides[0]), ("right", report.sides[1])]
         } else {
             &[("input", report.matcher)]
         };
-        for (&(label, counts), advised) in sides.iter().zip(&mut self.advised) {
-            // The advice is repeated only when it has doubled, and at the end if it has changed.
-            let needed = counts.lateness_needed;
-            if needed > *advised && (is_final || needed >= advised.saturating_mul(2)) {
-                *advised = needed;
-                let or_idle =
-                    job.idle().map_or("", |_| ", or if the input had been silent, a longer --idle");
-                let seconds = needed.as_nanos().div_ceil(1_000_000) as f64 / 1e3;
-                warn(format!(
-                    "{label} records came late, and may have missed results; --lateness {seconds}s would have served{or_idle}"
-                ));
-            }
-            if counts.outside_extent > 0 && self.given.insert(("extent", label)) {
-                warn(format!(
+        for (side, &(label, counts)) in sides.iter().enumerate() {
+            self.lateness(side, label, counts.lateness_needed);
+            if counts.outside_extent > 0 && self.is_first("extent", label) {
+                self.due.push(format!(
                     "a {label} record lies outside --{label}-extent, so pairs may be lost; widen the extent"
                 ));
             }
         }
+    }
 
-        let [pushed, pruned] = [|it: &Counts| it.pushed, |it: &Counts| it.pruned]
-            .map(|count| report.sides.iter().map(count).sum::<u64>());
-        let prunes_most = (is_final || pushed >= ENOUGH_TO_JUDGE) && pruned * 10 > pushed * 9;
-        if report.region_is_empty && self.given.insert(("region", "")) {
-            let cause = if job.estimates_region() {
-                "the two sides' first records"
-            } else {
-                "the two extents"
-            };
-            warn(format!(
+    /// The advice is repeated only when it has doubled, and at the end if it has changed.
+    fn lateness(&mut self, side: usize, label: &str, needed: Duration) {
+        let (job, advised) = (self.job, &mut self.past.advised[side]);
+        if needed <= *advised || !self.is_final && needed < advised.saturating_mul(2) {
+            return;
+        }
+        *advised = needed;
+        let harm = match job.table() {
+            Some(_) if !job.has_encounters() && !job.has_pattern() => {
+                "though they missed nothing of the table"
+            }
+            _ => "and may have missed results",
+        };
+        let or_idle =
+            job.idle().map_or("", |_| ", or if the input had been silent, a longer --idle");
+        let seconds = needed.as_nanos().div_ceil(1_000_000) as f64 / 1e3;
+        self.due.push(format!(
+            "{label} records came late, {harm}; --lateness {seconds}s would have served{or_idle}"
+        ));
+    }
+
+    fn region(&mut self) {
+        let (pushed, pruned) = (self.total(|it| it.pushed), self.total(|it| it.pruned));
+        let prunes_most = (self.is_final || pushed >= ENOUGH_TO_JUDGE) && pruned * 10 > pushed * 9;
+        let is_estimate = self.job.estimates_region();
+        if self.stats.operators.region_is_empty && self.is_first("region", "") {
+            let cause =
+                if is_estimate { "the two sides' first records" } else { "the two extents" };
+            self.due.push(format!(
                 "the common region is empty, as {cause} do not overlap, so every record is now pruned; try --region none"
             ));
-        } else if job.estimates_region() && prunes_most && self.given.insert(("region", "")) {
-            warn("the estimated region prunes over 90% of the records, so it may be too small; try --region none, or a larger --window".into());
+        } else if is_estimate && prunes_most && self.is_first("region", "") {
+            self.due.push("the estimated region prunes over 90% of the records, so it may be too small; try --region none, or a larger --window".into());
         }
+    }
 
+    fn recall(&mut self) {
         // A live run cannot wait for its end, but a passing doubt should not use up the warning.
-        let is_low = |it: &Recall| match is_final {
+        let is_low = |it: &Recall| match self.is_final {
             true => it.estimate < LOW_RECALL,
-            false => job.is_live() && it.interval[1] < LOW_RECALL,
+            false => self.job.is_live() && it.interval[1] < LOW_RECALL,
         };
-        if let Some(recall) = report.recall.filter(is_low)
-            && self.given.insert(("recall", ""))
-        {
-            let evicts = report.sides.iter().any(|it| it.evicted > 0);
-            let remedies = [
-                (evicts, "a larger --window"),
-                (pruned > 0 && job.estimates_region(), "--region none"),
-            ];
-            let remedies: Vec<_> = remedies.iter().filter(|it| it.0).map(|it| it.1).collect();
-            warn(format!(
-                "only about {:.1}% of the pairs are being found; {} would find more",
-                recall.estimate * 100.0,
-                remedies.join(" or ")
-            ));
-        }
+        let low = self.stats.operators.recall.filter(is_low);
+        let Some(recall) = low.filter(|_| self.is_first("recall", "")) else { return };
+        let remedies = [
+            (self.total(|it| it.evicted) > 0, "a larger --window"),
+            (self.total(|it| it.pruned) > 0 && self.job.estimates_region(), "--region none"),
+        ];
+        let remedies: Vec<_> = remedies.iter().filter(|it| it.0).map(|it| it.1).collect();
+        let (share, remedies) = (recall.estimate * 100.0, remedies.join(" or "));
+        self.due.push(match self.job.having() {
+            [] => format!("only about {share:.1}% of the pairs are being found; {remedies} would find more"),
+            _ => format!(
+                "only about {share:.1}% of the pairs are being found before --having; if the rest could pass it, {remedies} would find more"
+            ),
+        });
+    }
 
-        if let ([left, right], Some(0), true) = (&stats.inputs[..], stats.pairs, is_final)
+    fn times(&mut self) {
+        if let ([left, right], Some(0), true) =
+            (&self.stats.inputs[..], self.stats.pairs, self.is_final)
             && let (Some(ours), Some(theirs)) = (left.times, right.times)
             && (ours.1 < theirs.0 || theirs.1 < ours.0)
         {
             let [ours, theirs] =
                 [ours, theirs].map(|(first, last)| format!("{} to {}", iso(first), iso(last)));
-            warn(format!(
+            self.due.push(format!(
                 "the left times run from {ours}, and the right from {theirs}; if either is misread, as a spreadsheet's day numbers would be, save it as dates or see --time-format"
             ));
         }
+    }
 
-        for (input, counts) in job.inputs.iter().zip(report.sides) {
+    fn file_beside_feed(&mut self) {
+        let job = self.job;
+        for (input, counts) in job.inputs.iter().zip(self.stats.operators.sides) {
             let goes_first = job.is_live() && !input.is_live && job.time_order().is_none();
-            if goes_first && counts.evicted > 0 && self.given.insert(("file", "")) {
-                warn(format!(
+            if goes_first && counts.evicted > 0 && self.is_first("file", "") {
+                self.due.push(format!(
                     "{} is read first, and does not fit in the window beside the live input's records, so pairs are lost; hold it whole with --table",
                     input.source
                 ));
             }
         }
+    }
 
-        for (input, figures) in job.inputs.iter().zip(&stats.inputs) {
-            let is_due = is_final || figures.has_ended || figures.read >= ENOUGH_TO_JUDGE_FIELDS;
-            if is_due && self.given.insert(("fields", figures.label)) {
-                about_fields(input, figures).into_iter().for_each(warn);
+    fn fields(&mut self) {
+        for (input, figures) in self.job.inputs.iter().zip(&self.stats.inputs) {
+            let is_due =
+                self.is_final || figures.has_ended || figures.read >= ENOUGH_TO_JUDGE_FIELDS;
+            if is_due && self.is_first("fields", figures.label) {
+                self.due.extend(about_fields(input, figures));
             }
         }
+    }
 
-        let rule =
-            job.inputs[0].wanted.side.as_ref().filter(|_| is_final && stats.inputs[0].filtered > 0);
-        for side in stats.inputs.iter().skip(1).filter(|side| rule.is_some() && side.read == 0) {
-            warn(format!("no record had {}; check the values given to --side", side.origin));
+    fn side_values(&mut self) {
+        let inputs = &self.stats.inputs;
+        if self.is_final && self.job.inputs[0].wanted.side.is_some() && inputs[0].filtered > 0 {
+            for side in inputs[1..].iter().filter(|side| side.read == 0) {
+                self.due.push(format!(
+                    "no record had {}; check the values given to --side",
+                    side.origin
+                ));
+            }
         }
     }
 }

@@ -182,9 +182,13 @@ fn doubtful_settings_draw_warnings() {
             "join row.csv row.csv --within 1 --region spatial2 --left-extent 0,0,9,9 --right-extent 0,0,99,9",
             "--left-extent",
         ),
+        ("join row.csv --self --within 99 --window 9 --having distance<2", "before --having"),
         ("join plane.csv --side id=b,c --within 1", "no record had id=b"),
     ] {
         scratch.run(&format!("{arguments} --quiet")).expect(0, &["warning", warning]);
     }
     assert_eq!(scratch.run("join plane.csv plane.csv --within 1 --quiet").messages, "");
+    let (join, late) =
+        ("join - plane.csv --table right --within 1 --span 1s", "x,y,t\n0,0,9\n0,0,9\n0,0,1\n");
+    assert_eq!(scratch.pipe(join, late).expect(3, &["missed nothing"]).lines.len(), 3);
 }
