@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, reason = "public only for the hidden `embed`")]
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::net::SocketAddr;
 use std::path::Path;
 
@@ -101,6 +101,23 @@ pub enum Notice {
     Serving(SocketAddr),
     Remark(String),
     Warning(String),
+}
+
+impl Notice {
+    pub fn retrying(name: &str, trouble: &str) -> Self {
+        Self::Warning(format!("{name}: {trouble}; trying again until it answers"))
+    }
+}
+
+/// Without its kind, which each host shows in its own way.
+impl Display for Notice {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Listening(address) => write!(out, "listening on {address}"),
+            Self::Serving(address) => write!(out, "serving on http://{address}"),
+            Self::Remark(message) | Self::Warning(message) => out.write_str(message),
+        }
+    }
 }
 
 /// Where notices go, from any thread.

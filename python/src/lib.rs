@@ -70,12 +70,8 @@ impl Run {
 
     /// Each with whether it is a warning.
     fn notices(&self) -> Vec<(bool, String)> {
-        let words = |notice| match notice {
-            Notice::Listening(address) => (false, format!("listening on {address}")),
-            Notice::Serving(address) => (false, format!("serving on http://{address}")),
-            Notice::Remark(message) => (false, without_secrets(&message)),
-            Notice::Warning(message) => (true, without_secrets(&message)),
-        };
+        let words =
+            |it: Notice| (matches!(it, Notice::Warning(_)), without_secrets(&it.to_string()));
         self.0.notices().into_iter().map(words).collect()
     }
 

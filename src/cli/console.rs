@@ -21,14 +21,14 @@ impl Console {
     }
 
     pub fn notice(&self, notice: Notice, is_quiet: bool) {
-        match notice {
+        let kind = match notice {
             // Even a quiet run says this, as it may be the only way to learn the port.
-            Notice::Listening(address) => self.say(&format!("listening on {address}")),
-            Notice::Serving(address) => self.say(&format!("serving on http://{address}")),
-            Notice::Remark(_) if is_quiet => {}
-            Notice::Remark(message) => self.say(&format!("note: {message}")),
-            Notice::Warning(message) => self.say(&format!("warning: {message}")),
-        }
+            Notice::Listening(_) | Notice::Serving(_) => "",
+            Notice::Remark(_) if is_quiet => return,
+            Notice::Remark(_) => "note: ",
+            Notice::Warning(_) => "warning: ",
+        };
+        self.say(&format!("{kind}{notice}"));
     }
 
     /// Updates the progress line, unless results would be written over it.

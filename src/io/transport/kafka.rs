@@ -39,11 +39,7 @@ impl Context {
             && last.is_none_or(|last| last.elapsed() > SURVEY_EVERY)
         {
             *last = Some(Instant::now());
-            let trouble = self.discreet(trouble);
-            (self.notify)(Notice::Warning(format!(
-                "{}: {trouble}; trying again until it answers",
-                self.name
-            )));
+            (self.notify)(Notice::retrying(&self.name, &self.discreet(trouble)));
         }
     }
 }

@@ -122,10 +122,7 @@ impl Backoff {
 
     pub async fn wait(&mut self, trouble: &str) {
         if self.pause == FIRST_PAUSE {
-            (self.notify)(Notice::Warning(format!(
-                "{}: {trouble}; trying again until it answers",
-                self.name
-            )));
+            (self.notify)(Notice::retrying(&self.name, trouble));
         }
         tokio::time::sleep(self.pause).await;
         self.pause = (self.pause * 2).min(LONGEST_PAUSE);
