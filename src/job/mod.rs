@@ -232,9 +232,13 @@ impl Job {
         matches!(self.pairing.region, SlidingWindow | Incremental)
     }
 
+    pub fn span(&self) -> Option<Duration> {
+        self.shared.window.span
+    }
+
     /// If files are taken in time order: how far apart two records' times may be.
     pub fn time_order(&self) -> Option<Duration> {
-        self.shared.window.span.or(self.has_encounters().then_some(Duration::MAX))
+        self.span().or(self.has_encounters().then_some(Duration::MAX))
     }
 
     pub fn at(&self) -> Option<Side> {
@@ -290,7 +294,7 @@ impl Job {
         let window = &self.shared.window;
         let join_grows = self.is_join
             && window.window.is_none()
-            && window.span.is_none()
+            && self.span().is_none()
             && self.table().is_none()
             && !self.pairing.latest;
         let matcher_grows =
@@ -303,19 +307,19 @@ impl Job {
         let (window, is_table) = (&self.shared.window, self.table().is_some());
         let is_windowed = !is_table || self.has_pattern();
         let ways = [
-            (is_windowed, window.span.map_or("--span TIME", |_| "a shorter --span or --lateness")),
+            (is_windowed, self.span().map_or("--span TIME", |_| "a shorter --span or --lateness")),
             (is_windowed, window.window.map_or("--window N", |_| "a smaller --window")),
             (self.is_join && self.has_pattern(), "--match-span or --match-window"),
             (
                 self.is_join
                     && self.is_live()
-                    && window.span.is_some()
+                    && self.span().is_some()
                     && !self.is_self()
                     && !is_table,
                 "--idle TIME",
             ),
             (
-                self.inputs.len() == 2 && !is_table && window.span.is_none(),
+                self.inputs.len() == 2 && !is_table && self.span().is_none(),
                 "--table for the smaller input",
             ),
             (self.output.keep == Keep::Whole, "--emit ids or --keep FIELDS"),
@@ -325,7 +329,7 @@ impl Job {
     }
 
     fn match_span(&self) -> Option<Duration> {
-        self.downstream.match_span.or(self.shared.window.span)
+        self.downstream.match_span.or(self.span())
     }
 
     fn match_window(&self) -> Option<usize> {

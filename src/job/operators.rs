@@ -52,7 +52,7 @@ impl Job {
         join = self.table().map_or(join, |side| join.table(side));
         join = if self.is_self() { join.with_itself() } else { join };
         join = if self.pairing.latest { join.latest() } else { join };
-        join = window.span.map_or(join, |span| join.span(span));
+        join = self.span().map_or(join, |span| join.span(span));
         join = window.window.map_or(join, |records| join.window(records));
         join = window.evict.map_or(join, |policy| join.evict(policy.into()));
         for side in Side::BOTH {
@@ -72,7 +72,7 @@ impl Job {
     pub fn lateness(&self, side: Side) -> Option<Duration> {
         let (window, own) =
             (&self.shared.window, [self.sides.left_lateness, self.sides.right_lateness]);
-        let given = own[side as usize].or(window.lateness).or(window.span).or(self.match_span());
+        let given = own[side as usize].or(window.lateness).or(self.span()).or(self.match_span());
         given.or(self.asking.encounters.map(|gap| gap.min(USUAL_DISORDER)))
     }
 

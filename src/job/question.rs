@@ -38,7 +38,7 @@ impl Job {
     }
 
     pub fn pairs_at_any_time_apart(&self) -> bool {
-        self.shared.window.span.is_none() && self.table().is_none()
+        self.span().is_none() && self.table().is_none()
     }
 
     pub fn writes_unmatched(&self) -> bool {

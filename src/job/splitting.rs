@@ -1,7 +1,5 @@
 //! Whether a job can be split into tiles that know nothing of each other, and how far they overlap.
 
-use std::time::Duration;
-
 use super::Job;
 use crate::failure::{Outcome, refuse};
 use crate::io::spaces::Named;
@@ -80,10 +78,6 @@ impl Job {
         // A pair's point is half that from its records.
         let matched = self.finder::<S>()?.map_or(0.0, |(finder, _)| finder.reach());
         Ok((pair + matched) / 2.0)
-    }
-
-    pub fn span(&self) -> Option<Duration> {
-        self.shared.window.span
     }
 
     pub fn nearest(&self) -> Option<Side> {

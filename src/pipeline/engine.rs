@@ -296,7 +296,7 @@ impl<S: Named> Operators<'_, S> {
             _ if self.is_torn || outlet.is_full() => Flow::Pause,
             _ if !batch.is_empty() && outlet.must_stop() => Flow::Pause,
             Some(finder) if self.asker.is_none() => {
-                let mut sink = Sink { job: self.job, gathered: &mut self.gathered, outlet };
+                let mut sink = Collector { job: self.job, gathered: &mut self.gathered, outlet };
                 let likenesses = self.job.likenesses();
                 finder.push(
                     &mut batch.drain(..).map(|(_, arrival)| (arrival, likenesses)).collect(),
@@ -314,10 +314,10 @@ impl<S: Named> Operators<'_, S> {
     fn ask(
         &mut self,
         outlet: &mut Outlet,
-        mut step: impl FnMut(&mut Asker<S, Arena>, &mut Sink<S>) -> Flow,
+        mut step: impl FnMut(&mut Asker<S, Arena>, &mut Collector<S>) -> Flow,
     ) -> Flow {
         let Some(asker) = &mut self.asker else { return Flow::Continue };
-        let mut sink = Sink { job: self.job, gathered: &mut self.gathered, outlet };
+        let mut sink = Collector { job: self.job, gathered: &mut self.gathered, outlet };
         loop {
             let flow = step(asker, &mut sink);
             let Some(finder) = &mut self.finder else { return flow };
@@ -333,13 +333,13 @@ impl<S: Named> Operators<'_, S> {
     }
 }
 
-struct Sink<'a, 'o, S: Named> {
+struct Collector<'a, 'o, S: Named> {
     job: &'a Job,
     gathered: &'a mut Gathered<S>,
     outlet: &'a mut Outlet<'o>,
 }
 
-impl<S: Named> AnswerSink<S, [u8]> for Sink<'_, '_, S> {
+impl<S: Named> AnswerSink<S, [u8]> for Collector<'_, '_, S> {
     #[inline]
     fn answer(&mut self, answer: Answer<S, &[u8]>) -> Flow {
         let Gathered { results, relay, counts, .. } = self.gathered;
@@ -373,7 +373,7 @@ impl<S: Named> AnswerSink<S, [u8]> for Sink<'_, '_, S> {
     }
 }
 
-impl<S: Named> MatchSink<S, [u8]> for Sink<'_, '_, S> {
+impl<S: Named> MatchSink<S, [u8]> for Collector<'_, '_, S> {
     fn found(&mut self, found: Match<S, &[u8]>) -> Flow {
         self.outlet.album.iter_mut().for_each(|album| album.see_match(&found));
         self.outlet.take(&mut self.gathered.results, |results| results.add_match(found))

@@ -42,7 +42,7 @@ impl Latencies {
 }
 
 pub struct Writer {
-    destination: Arc<Mutex<Destination>>,
+    target: Arc<Mutex<Target>>,
     parcels: Sender<Parcel>,
     /// How many parcels the thread has been given and has not finished.
     backlog: Arc<AtomicUsize>,
@@ -55,11 +55,11 @@ impl Writer {
     /// If writing fails, the run is stopped.
     pub fn start(sink: Sink, stop: &Stop) -> Outcome<Self> {
         let latencies = Latencies(Arc::new(Histogram::new(3).map_err(io::Error::other)?.into()));
-        let destination =
-            Destination { sink, latencies: latencies.clone(), outcome: Ok(()), stop: stop.clone() };
-        let destination = Arc::new(Mutex::new(destination));
+        let target =
+            Target { sink, latencies: latencies.clone(), outcome: Ok(()), stop: stop.clone() };
+        let target = Arc::new(Mutex::new(target));
         let ((parcels, queue), backlog) = (bounded(BACKLOG), Arc::new(AtomicUsize::new(0)));
-        let shared = (Arc::clone(&destination), Arc::clone(&backlog));
+        let shared = (Arc::clone(&target), Arc::clone(&backlog));
         let write = move || {
             for parcel in queue {
                 lock(&shared.0).write(parcel);
@@ -67,14 +67,14 @@ impl Writer {
             }
         };
         let thread = std::thread::Builder::new().name("writer".into()).spawn(write)?;
-        Ok(Self { destination, parcels, backlog, thread, stop: stop.clone(), latencies })
+        Ok(Self { target, parcels, backlog, thread, stop: stop.clone(), latencies })
     }
 
     /// Waits if the writer is behind. If it has failed, [`finish`](Self::finish) says why.
     pub fn send(&self, parcel: Parcel) {
         // Waking the thread for a few lines would take longer than writing them.
         if matches!(parcel.bytes, Promise::Kept(_)) && self.backlog.load(Ordering::Acquire) == 0 {
-            return self.stop.excusing(|| lock(&self.destination).write(parcel));
+            return self.stop.excusing(|| lock(&self.target).write(parcel));
         }
         self.backlog.fetch_add(1, Ordering::Relaxed);
         self.stop.excusing(|| _ = self.parcels.send(parcel));
@@ -88,15 +88,15 @@ impl Writer {
             }
             self.stop.excusing(|| std::thread::sleep(Duration::from_micros(200)));
         }
-        let destination = lock(&self.destination);
-        destination.outcome.clone().map(|()| destination.sink.len())
+        let target = lock(&self.target);
+        target.outcome.clone().map(|()| target.sink.len())
     }
 
     pub fn finish(self) -> Outcome {
         drop(self.parcels);
         self.thread.join().map_err(|_| Failure::lost_thread())?;
-        let destination = &mut *lock(&self.destination);
-        destination.outcome.clone().and_then(|()| destination.sink.finish())
+        let target = &mut *lock(&self.target);
+        target.outcome.clone().and_then(|()| target.sink.finish())
     }
 }
 
@@ -104,14 +104,14 @@ pub fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Destination {
+struct Target {
     sink: Sink,
     latencies: Latencies,
     outcome: Outcome,
     stop: Stop,
 }
 
-impl Destination {
+impl Target {
     fn write(&mut self, parcel: Parcel) {
         if self.outcome.is_ok() {
             self.outcome = self.try_write(parcel).inspect_err(|_| self.stop.request());

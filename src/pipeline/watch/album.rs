@@ -23,12 +23,12 @@ const MOST_MOMENTS: usize = 240;
 const LONGEST_LABEL: usize = 160;
 
 /// A report shows results from the whole run, and the live page the latest.
-struct Results {
+struct Samples {
     spread: Option<Spread<Sketch>>,
     recent: Option<Recent<Sketch>>,
 }
 
-impl Results {
+impl Samples {
     fn new(job: &Job, most: usize) -> Self {
         Self {
             spread: job.running().report.as_ref().map(|_| Spread::new(most)),
@@ -57,8 +57,8 @@ pub struct Album {
     is_join: bool,
     /// Only for a report, as nothing is held in the end.
     records: Option<[Spread<Frame>; 2]>,
-    pairs: Results,
-    matches: Results,
+    pairs: Samples,
+    matches: Samples,
     moments: Spread<(f64, u64, u64)>,
 }
 
@@ -70,8 +70,8 @@ impl Album {
             tables: tables.clone(),
             is_join: job.is_join,
             records: has_report.then(|| [MOST_RECORDS; 2].map(Spread::new)),
-            pairs: Results::new(job, MOST_PAIRS),
-            matches: Results::new(job, MOST_MATCHES),
+            pairs: Samples::new(job, MOST_PAIRS),
+            matches: Samples::new(job, MOST_MATCHES),
             moments: Spread::new(MOST_MOMENTS),
         })
     }
