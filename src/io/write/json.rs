@@ -1,7 +1,6 @@
 //! Results as NDJSON and GeoJSON.
 
 use super::{Encoder, Encoding, MatchLine, Member, PairLine, RowReader};
-use crate::io::fields::time::iso;
 use crate::io::fields::value::{Value, close, write_json};
 use crate::io::kept::Kept;
 
@@ -9,7 +8,9 @@ impl Encoder<'_> {
     pub(super) fn json_pair(&mut self, pair: &PairLine) {
         self.out.push(b'{');
         if let Some(event) = pair.event() {
-            self.out.extend([r#""event":""#, event, r#"","#].concat().bytes());
+            for part in [r#""event":""#, event, r#"","#] {
+                self.out.extend_from_slice(part.as_bytes());
+            }
         }
         self.out.extend_from_slice(b"\"left\":");
         self.json_record(pair.records[0]);
@@ -27,8 +28,10 @@ impl Encoder<'_> {
         }
         if let Some(encounter) = pair.encounter {
             self.json_field("keys", encounter.keys.each_ref().map(|key| key.as_str()));
-            self.json_field("first", iso(encounter.first).to_string());
-            self.json_field("last", iso(encounter.last).to_string());
+            self.out.extend_from_slice(b",\"first\":");
+            Value::Time(encounter.first).write_json(&mut self.out);
+            self.out.extend_from_slice(b",\"last\":");
+            Value::Time(encounter.last).write_json(&mut self.out);
             self.json_field("pairs", encounter.pairs);
         }
         if pair.is_partial {
