@@ -47,6 +47,16 @@ struct Partition {
     heard: Instant,
 }
 
+impl Partition {
+    fn note_times(&mut self, chunk: &Chunk) {
+        self.heard = Instant::now();
+        for time in (0..chunk.rows.len()).filter_map(|row| chunk.time(row)) {
+            let [second, first] = self.latest;
+            self.latest = [second.max(time.min(first)), first.max(time)];
+        }
+    }
+}
+
 pub struct Feed<'a> {
     pub input: &'a Input,
     pub deliveries: Receiver<Delivery>,
@@ -112,10 +122,16 @@ impl<'a> Feed<'a> {
 
     /// The least of its partitions' clocks, not counting those that are idle. A lone one needs none,
     /// and without it the order of the results does not depend on where its chunks end.
-    pub fn ceiling(&self, idle: Option<Duration>) -> Option<Time> {
-        let heard =
-            self.partitions.values().filter(|it| idle.is_none_or(|idle| it.heard.elapsed() < idle));
-        (self.partitions.len() > 1).then(|| heard.map(|it| it.latest[0]).min().unwrap_or(Time::MAX))
+    /// It is as it will be after the chunks that are `unpushed`.
+    pub fn ceiling(&self, idle: Option<Duration>, unpushed: &[&Chunk]) -> Option<Time> {
+        let clock = |(&number, partition): (&i32, &Partition)| {
+            let mut partition = partition.clone();
+            let own = unpushed.iter().filter(|it| it.origin == Origin::Partition(number));
+            own.for_each(|chunk| partition.note_times(chunk));
+            idle.is_none_or(|idle| partition.heard.elapsed() < idle).then_some(partition.latest[0])
+        };
+        let least = || self.partitions.iter().filter_map(clock).min().unwrap_or(Time::MAX);
+        (self.partitions.len() > 1).then(least)
     }
 
     /// The fields that flags name and no record has had. A header is checked as it comes.
@@ -130,12 +146,9 @@ impl<'a> Feed<'a> {
     /// Moves a partition's clock by rows that have been joined.
     pub fn note_times(&mut self, chunk: &Chunk) {
         if let Origin::Partition(number) = chunk.origin
-            && let Some(Partition { latest, heard, .. }) = self.partitions.get_mut(&number)
+            && let Some(partition) = self.partitions.get_mut(&number)
         {
-            *heard = Instant::now();
-            for time in (0..chunk.rows.len()).filter_map(|row| chunk.time(row)) {
-                *latest = [latest[0].max(time.min(latest[1])), latest[1].max(time)];
-            }
+            partition.note_times(chunk);
         }
     }
 

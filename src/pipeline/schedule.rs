@@ -272,29 +272,27 @@ fn push_live(
         driver.push(&arrivals, rows)?;
         backlog.turn_page()?;
         if live.peek().is_some() {
-            make_way(driver, input, live.clone(), later)?;
+            make_way(driver, input, chunk, live.clone(), later)?;
         }
     }
     driver.close_chunk(input, chunk)
 }
 
 /// Lets a long stretch of a file expire as it is pushed, if it is too old for the `rest` of a live
-/// chunk. It takes two times to move a clock, so at the memory limit the file waits for a second.
+/// `chunk`. A clock takes two times from each partition, so at the memory limit the file waits for them.
 fn make_way<'a>(
     driver: &mut Driver,
     input: usize,
+    chunk: &Chunk,
     rest: impl Iterator<Item = Arrival<'a>> + Clone,
     later: &mut VecDeque<Chunk>,
 ) -> Outcome {
     loop {
         let beyond = later.iter().flat_map(|chunk| Arrival::all_in(input, chunk));
+        let unpushed: Vec<_> = [chunk].into_iter().chain(&*later).collect();
         let times =
             rest.clone().filter_map(|it| it.tick()).chain(beyond.filter_map(|it| it.tick()));
-        let times: Vec<Time> = times.take(2).collect();
-        let is_known = times.len() == 2 || driver.has_ended(input) || driver.is_done();
-        if let Some(earlier) = times.into_iter().min().filter(|_| is_known) {
-            driver.foresee(input, earlier);
-        }
+        let is_known = driver.foresee(input, &unpushed, times);
         driver.breathe(later.iter().map(Chunk::bytes).sum(), (!is_known).then_some(1 - input))?;
         if driver.memory.waiting().is_none() {
             return Ok(());

@@ -187,7 +187,7 @@ impl<'a> Driver<'a> {
 
     /// Lets the slowest of an input's partitions set its clock.
     pub fn hold_back(&mut self, input: usize) {
-        if let Some(ceiling) = self.feeds[input].ceiling(self.job().idle()) {
+        if let Some(ceiling) = self.feeds[input].ceiling(self.job().idle(), &[]) {
             self.tell_of(input, News::HoldBack(ceiling));
         }
     }
@@ -205,11 +205,28 @@ impl<'a> Driver<'a> {
         sides.iter().for_each(|&side| self.tell(side, news));
     }
 
-    /// Moves one of two inputs' clock to where its next two times will. `earlier` is one of them.
-    pub fn foresee(&mut self, input: usize, earlier: Time) {
-        let (side, ceiling) = (Side::BOTH[input], self.feeds[input].ceiling(self.job().idle()));
+    /// Moves the clock of one of two inputs as far as its `unpushed` chunks will, but not so far that
+    /// any of their next `times` is late. Returns whether further chunks could move it no more.
+    pub fn foresee(
+        &mut self,
+        input: usize,
+        unpushed: &[&Chunk],
+        times: impl Iterator<Item = Time> + Clone,
+    ) -> bool {
+        let (side, is_last) = (Side::BOTH[input], self.has_ended(input) || self.is_done());
         let lateness = Nanos::or_forever(self.job().lateness(side));
-        self.tell(side, News::Advance(earlier.min(ceiling.unwrap_or(Time::MAX)).minus(lateness)));
+        let has_two = times.clone().nth(1).is_some();
+        let Some(clock) = times.clone().take(2).min().filter(|_| has_two || is_last) else {
+            return is_last;
+        };
+        let ceiling = self.feeds[input].ceiling(self.job().idle(), unpushed);
+        let watermark = match ceiling {
+            None => clock.minus(lateness),
+            Some(_) if self.has_ended(input) => times.fold(clock, Time::min),
+            Some(ceiling) => times.fold(clock.min(ceiling).minus(lateness), Time::min),
+        };
+        self.tell(side, News::Advance(watermark));
+        is_last || ceiling.is_none_or(|ceiling| ceiling >= clock)
     }
 
     pub fn tell(&mut self, side: Side, news: News) {

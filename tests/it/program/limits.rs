@@ -64,6 +64,19 @@ fn a_long_history_expires_as_it_passes_a_live_input() {
     running.send(second);
     assert_eq!(running.finish().ok(), ["15"]);
 
+    #[cfg(feature = "kafka")]
+    {
+        let cluster = rdkafka::mocking::MockCluster::new(1).unwrap();
+        let brokers = cluster.bootstrap_servers();
+        cluster.create_topic("feed", 2, 1).unwrap();
+        let message =
+            |at: i32| (at % 2, json!({"x": 0, "y": 0, "t": 100_003 - at}).to_string().into());
+        super::feeds::kafka::produce(&brokers, "feed", (0..4).map(message));
+        let running =
+            scratch.start(&join.replace(" - ", &format!(" kafka://{brokers}/feed --limit 34 ")));
+        assert_eq!(running.wait().ok(), ["34"]);
+    }
+
     let failed = scratch.pipe(&format!("{join} --lateness 9d"), [first, second].concat());
     assert_eq!(failed.expect(1, &["need more than --max-memory", "\n0 pairs"]).lines, [""; 0]);
 }
