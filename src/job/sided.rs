@@ -26,7 +26,9 @@ fn flags(side: &str) -> impl Iterator<Item = (Arg, String)> {
 
 impl Args for Sided {
     fn augment_args(command: Command) -> Command {
-        command.args(PREFIXES.into_iter().flat_map(flags).map(|(flag, _)| flag))
+        let heading = command.get_next_help_heading().unwrap_or_default().to_owned();
+        command
+            .args(PREFIXES.into_iter().flat_map(flags).map(|(flag, _)| flag.help_heading(&heading)))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
