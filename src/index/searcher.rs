@@ -148,6 +148,7 @@ impl Searcher {
         let gone = layout.gone(&entries.range());
         let mut work = Work { probes: listed, steps: 0, hits: 0 };
         self.leads.clear();
+        layout.table().prefetch_spills(self.lookups.iter().map(|(_, it)| it.bucket), gone);
         dispatch!(self.simd, simd => for &(probe, lookup) in &self.lookups {
             if probe as usize >= work.probes {
                 break;

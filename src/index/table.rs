@@ -7,6 +7,7 @@ use fearless_simd::{u8x32, u32x8};
 use prefetch_index::prefetch_index;
 
 use super::grid::Mark;
+use crate::prefetch::prefetch;
 
 /// An entry's place in the log, counted from 1. Links up to some `gone` have left the log.
 pub type Link = u32;
@@ -14,6 +15,8 @@ pub type Link = u32;
 const LANES: usize = 7;
 /// How many entries a bucket has on average when the table is full.
 const LOAD: usize = 4;
+const CACHED_SPILLS: usize = 2048;
+const SPILLS_AHEAD: usize = 4;
 
 /// Seven entries, newest first. The eighth lane leads on to the bucket that last spilled out of
 /// this one: it has that bucket's newest link, and its number in place of a mark.
@@ -117,11 +120,32 @@ impl Table {
                 }));
                 found.truncate(start + lanes.count_ones() as usize);
             }
-            if bucket.links[LANES] <= gone {
-                return read;
-            }
-            let number = u32::from_ne_bytes(bucket.marks[LANES]);
-            bucket = &self.spills[number.wrapping_sub(self.first_spill) as usize];
+            let Some(spill) = self.spill_of(bucket, gone) else { return read };
+            bucket = spill;
+        }
+    }
+
+    #[inline(always)]
+    fn spill_of(&self, bucket: &Bucket, gone: Link) -> Option<&Bucket> {
+        let number = u32::from_ne_bytes(bucket.marks[LANES]).wrapping_sub(self.first_spill);
+        (bucket.links[LANES] > gone).then(|| &self.spills[number as usize])
+    }
+
+    /// Where spills are common and out of the cache, starts loading the first few behind each
+    /// bucket. Each is known only from the one before, so the chains are followed side by side.
+    #[inline]
+    pub fn prefetch_spills(&self, buckets: impl Iterator<Item = u32>, gone: Link) {
+        if self.spills.len() < CACHED_SPILLS.max(self.buckets.len() / 16) {
+            return;
+        }
+        let mut chains: Vec<_> = buckets.map(|home| &self.buckets[home as usize]).collect();
+        for _ in 0..SPILLS_AHEAD {
+            chains.retain_mut(|bucket| {
+                self.spill_of(bucket, gone)
+                    .map(|spill| *bucket = spill)
+                    .inspect(|()| prefetch(*bucket))
+                    .is_some()
+            });
         }
     }
 
