@@ -154,19 +154,24 @@ impl Edges {
         })
     }
 
-    /// Starts loading what [`locate`](Self::locate) reads at some depth, from 1, once the one before
+    /// Starts loading what [`locate`](Self::locate) reads at some depth, once the one before
     /// has come. Returns whether it goes deeper.
     #[inline]
     pub fn prefetch(&self, point: Coord, depth: u8) -> bool {
-        let band = self.band(point.y);
+        let band = || self.band(point.y);
         match depth {
+            0 => {
+                prefetch_ends(&self.raster);
+                prefetch_ends(&self.bounds);
+                [&self.starts, &self.banded].into_iter().for_each(prefetch);
+            }
             1 => {
                 self.raster.prefetch(point);
-                prefetch(&self.starts[band]);
+                prefetch(&self.starts[band()]);
             }
             2 if self.raster.locate(point).is_some() => return false,
-            2 => prefetch_index(&self.banded, self.starts[band] as usize),
-            _ => self.in_band(band).for_each(prefetch_ends),
+            2 => prefetch_index(&self.banded, self.starts[band()] as usize),
+            _ => self.in_band(band()).for_each(prefetch_ends),
         }
         depth < 3
     }

@@ -12,7 +12,7 @@ use geo::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::prefetch::{prefetch, prefetch_ends};
+use crate::prefetch::prefetch_ends;
 use crate::space::{Reach, Space};
 use edges::{Edges, Where};
 
@@ -84,7 +84,6 @@ impl Outline {
     /// Starts loading what it takes to place a figure, if that is a point.
     #[inline]
     pub fn approach<S: Space>(&self, figure: Figure<S>) -> Option<Approach<'_>> {
-        prefetch(&self.0.bounds);
         prefetch_ends(&self.0.edges);
         Some(Approach { outline: self, point: figure.as_point()?, depth: 0 })
     }
@@ -121,7 +120,7 @@ impl Approach<'_> {
     #[inline]
     pub fn step(&mut self) -> bool {
         self.depth += 1;
-        self.outline.edges().prefetch(self.point, self.depth)
+        self.outline.edges().prefetch(self.point, self.depth - 1)
     }
 }
 
