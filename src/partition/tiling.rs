@@ -10,14 +10,30 @@ pub struct Tiling {
     /// Each node's axis and the least coordinate of its upper half. The root is at 1, and the
     /// children of n at 2n and 2n + 1; the tiles follow the last node.
     cuts: Vec<(usize, f64)>,
+    /// For each tile, the coordinates at which others begin.
+    ends: Vec<[f64; 3]>,
 }
 
 impl Tiling {
     /// `tiles` is rounded up to a power of two.
     pub fn new<V: Vector>(mut sample: Vec<V>, tiles: usize) -> Self {
-        let mut tiling = Self { cuts: vec![(0, f64::INFINITY); tiles.next_power_of_two()] };
+        let cuts = vec![(0, f64::INFINITY); tiles.next_power_of_two()];
+        let mut tiling = Self { cuts, ends: Vec::new() };
         tiling.cut(1, &mut sample);
+        tiling.ends = (0..tiling.tiles()).map(|tile| tiling.end(tile)).collect();
         tiling
+    }
+
+    fn end(&self, tile: usize) -> [f64; 3] {
+        let (mut node, mut end) = (self.cuts.len() + tile, [f64::INFINITY; 3]);
+        while node > 1 {
+            let (axis, at) = self.cuts[node / 2];
+            if node % 2 == 0 {
+                end[axis] = end[axis].min(at);
+            }
+            node /= 2;
+        }
+        end
     }
 
     fn cut<V: Vector>(&mut self, node: usize, sample: &mut [V]) {
@@ -54,29 +70,22 @@ impl Tiling {
         const ABREAST: usize = 32;
         for (boxes, first) in boxes.chunks(ABREAST).zip((0..).step_by(ABREAST)) {
             // Each step down waits for the one before, so many boxes go down side by side.
-            let (mut nodes, mut is_cut) = ([1; ABREAST], [false; ABREAST]);
+            let mut nodes = [1; ABREAST];
             for _ in 0..self.cuts.len().ilog2() {
-                for ((node, is_cut), bounds) in nodes.iter_mut().zip(&mut is_cut).zip(boxes) {
-                    let [from, to] = self.halves(*node, bounds);
-                    *is_cut |= from != to;
-                    *node = 2 * *node + from;
+                for (node, bounds) in nodes.iter_mut().zip(boxes) {
+                    let (axis, at) = self.cuts[*node];
+                    *node = 2 * *node + usize::from(bounds.min[axis] >= at);
                 }
             }
-            for (at, bounds) in boxes.iter().enumerate() {
-                if is_cut[at] {
-                    self.descend(1, bounds, &mut |tile| visit(first + at, tile));
+            for (at, (node, bounds)) in nodes.into_iter().zip(boxes).enumerate() {
+                let tile = node - self.cuts.len();
+                if (0..V::AXES).all(|axis| bounds.max[axis] < self.ends[tile][axis]) {
+                    visit(first + at, tile);
                 } else {
-                    visit(first + at, nodes[at] - self.cuts.len());
+                    self.descend(1, bounds, &mut |tile| visit(first + at, tile));
                 }
             }
         }
-    }
-
-    /// The first and the last half of a node that a box reaches into.
-    #[inline]
-    fn halves<V: Vector>(&self, node: usize, bounds: &Bounds<V>) -> [usize; 2] {
-        let (axis, at) = self.cuts[node];
-        [bounds.min[axis] >= at, bounds.max[axis] >= at].map(usize::from)
     }
 
     fn descend<V: Vector>(
@@ -86,7 +95,8 @@ impl Tiling {
         visit: &mut impl FnMut(usize),
     ) {
         while node < self.cuts.len() {
-            let [from, to] = self.halves(node, bounds);
+            let (axis, at) = self.cuts[node];
+            let [from, to] = [bounds.min, bounds.max].map(|it| usize::from(it[axis] >= at));
             if from != to {
                 self.descend(2 * node + 1, bounds, visit);
             }
