@@ -16,8 +16,8 @@ use crate::failure::{Notice, Notify, Outcome};
 
 const PACKET_BYTES: usize = 64 << 10;
 const BACKLOG: usize = 16;
-/// Just under the usual limit on open files.
-const MOST_SENDERS: usize = 1000;
+/// Open files that senders must leave for outputs and checkpoints.
+const SPARE_FILES: u64 = 64;
 /// A peer that vanished without closing is noticed by probes that start after this silence.
 const KEEPALIVE: Duration = Duration::from_secs(30);
 
@@ -72,7 +72,8 @@ async fn stay_connected(address: String, dialling: Dialling, outbox: Outbox, mut
 
 async fn accept(listener: TcpListener, once: bool, outbox: Outbox, notify: Notify) {
     let (mut sockets, mut senders) = (TcpListenerStream::new(listener), JoinSet::new());
-    let mut has_warned = false;
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let (most, mut has_warned) = (files.saturating_sub(SPARE_FILES).max(1), false);
     for number in 0.. {
         tokio::select! {
             // A sender that has left must not count against the next.
@@ -80,10 +81,10 @@ async fn accept(listener: TcpListener, once: bool, outbox: Outbox, notify: Notif
             Some(_) = senders.join_next() => if once { return },
             () = outbox.closed() => return,
             Some(socket) = sockets.next() => match socket {
-                Ok(_) if senders.len() >= MOST_SENDERS => {
+                Ok(_) if senders.len() as u64 >= most => {
                     if !std::mem::replace(&mut has_warned, true) {
                         notify(Notice::Warning(format!(
-                            "a listener takes {MOST_SENDERS} senders at once, and is turning more away"
+                            "senders beyond {most} at once are turned away; raise the hard limit on open files, ulimit -Hn"
                         )));
                     }
                 }
@@ -111,8 +112,10 @@ async fn relay(socket: TcpStream, sender: Sender, is_expected: bool, outbox: Out
     _ = SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE));
     let mut has_sent = false;
     loop {
-        // The buffer is made only when there is something to read, so silent senders are cheap.
-        let read = socket.readable().await.and_then(|()| {
+        // The buffer is made only when it can be filled and passed on, so any number may wait.
+        let readable = socket.readable().await;
+        let Ok(permit) = outbox.reserve().await else { return has_sent };
+        let read = readable.and_then(|()| {
             let mut bytes = Vec::with_capacity(PACKET_BYTES);
             socket.try_read_buf(&mut bytes).map(|_| bytes)
         });
@@ -123,7 +126,8 @@ async fn relay(socket: TcpStream, sender: Sender, is_expected: bool, outbox: Out
             Err(_) => Packet::End(false),
         };
         let is_last = !matches!(packet, Packet::Bytes(_));
-        if outbox.send(Ok((sender.clone(), packet))).await.is_err() || is_last {
+        permit.send(Ok((sender.clone(), packet)));
+        if is_last {
             return has_sent;
         }
         has_sent = true;

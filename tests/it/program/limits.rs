@@ -261,3 +261,15 @@ fn senders_that_never_end_their_records_share_one_allowance() {
     connect(&address, &(good("a") + "\n"));
     assert_eq!(running.finish().expect(3, &[" 1 rejected"]).lines, ["1"]);
 }
+
+#[test]
+fn a_listener_takes_more_senders_than_the_usual_limit_on_open_files() {
+    const SENDERS: usize = 1200;
+    assert!(rlimit::increase_nofile_limit(4096).unwrap() > 2 * SENDERS as u64);
+    let scratch = scratch();
+    let running =
+        scratch.start(&format!("join listen://:0 spot.csv --within 1 --count --limit {SENDERS}"));
+    let (address, line) = (running.listener(), good("a") + "\n");
+    let _senders: Vec<_> = (0..SENDERS).map(|_| connect(&address, &line)).collect();
+    assert_eq!(running.finish().expect(0, &[]).lines, [SENDERS.to_string()]);
+}
