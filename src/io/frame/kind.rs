@@ -31,7 +31,8 @@ pub enum Format {
 
 const SIGNATURES: [(&[u8], Format); 9] = [
     (b"SIMPLE  =", Format::Fits),
-    (b"PAR1", Format::Parquet),
+    // A column may be called PAR1, but Thrift's first field does not follow it.
+    (b"PAR1\x15", Format::Parquet),
     (b"Obj\x01", Format::Avro),
     (b"\0\0", Format::Avro),
     (b"# %ECSV", Format::Ecsv),
@@ -67,7 +68,7 @@ impl Format {
 
 impl Hint {
     /// The framer for bytes that start so, unless more are needed to tell. A signature counts for
-    /// more than an extension, and less than a flag.
+    /// less than a flag, and more than an extension, but for IPAC's, which any text may have.
     pub fn framer(self, start: &[u8], is_all: bool) -> Outcome<Option<Box<dyn Framer>>> {
         let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
         let signed = SIGNATURES.iter().find(|(signature, _)| text.starts_with(signature));
@@ -102,7 +103,8 @@ impl Hint {
         let seen = signed
             .map(|it| it.1)
             .or((is_json == Some(true)).then_some(Format::Json))
-            .or((is_ipac == Some(true)).then_some(Format::Ipac));
+            .or((is_ipac == Some(true)).then_some(Format::Ipac))
+            .filter(|&seen| seen != Format::Ipac || self.by_extension != Some(Format::Csv));
         Ok(Some(match self.named.or(seen).or(self.by_extension) {
             Some(Format::Json) if is_json == Some(true) => Box::new(Documents::default()),
             Some(Format::Ndjson) if text.starts_with(b"[") => Box::new(Documents::default()),

@@ -744,3 +744,14 @@ fn inspect_says_what_it_sees() {
     );
     assert!(scratch.run("completions bash").ok().concat().contains("--left-preset"));
 }
+
+#[test]
+fn a_csv_file_may_start_like_another_format() {
+    for first in ["PAR1", "\\id", "|id"] {
+        let scratch = Scratch::with(&[("odd.csv", &format!("{first},x,y\n1,0,0\n"))]);
+        assert_eq!(
+            scratch.run("join odd.csv odd.csv --within 1 --count").expect(0, &[]).lines,
+            ["1"]
+        );
+    }
+}
