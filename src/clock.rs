@@ -6,6 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::{Counts, Nanos, Time};
 
+/// The latest two of three times. Both pairs are in order.
+#[inline]
+pub fn two_latest([second, first]: [Time; 2], time: Time) -> [Time; 2] {
+    [second.max(time.min(first)), first.max(time)]
+}
+
 /// Follows one input's times, and says how early a record can still be without being late.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Clock {
@@ -43,8 +49,7 @@ impl Clock {
     /// date cannot move it.
     #[inline]
     pub fn tick(&mut self, time: Time) {
-        self.second_largest = self.second_largest.max(time.min(self.largest));
-        self.largest = self.largest.max(time);
+        [self.second_largest, self.largest] = two_latest([self.second_largest, self.largest], time);
         self.hold_back(self.ceiling);
     }
 

@@ -11,6 +11,7 @@ use super::rejects::Rejects;
 use super::stamps::Stamps;
 use super::stop::Stop;
 use super::workers::Promise;
+use crate::clock::two_latest;
 use crate::failure::{Failure, Notice, Notify, Outcome};
 use crate::io::chunk::{Chunk, Complaint, Fate, MOST_COMPLAINTS, Tally};
 use crate::io::fields::Need;
@@ -50,10 +51,8 @@ struct Partition {
 impl Partition {
     fn note_times(&mut self, chunk: &Chunk) {
         self.heard = Instant::now();
-        for time in (0..chunk.rows.len()).filter_map(|row| chunk.time(row)) {
-            let [second, first] = self.latest;
-            self.latest = [second.max(time.min(first)), first.max(time)];
-        }
+        let times = (0..chunk.rows.len()).filter_map(|row| chunk.time(row));
+        self.latest = times.fold(self.latest, two_latest);
     }
 }
 

@@ -19,6 +19,7 @@ use super::warnings::Warnings;
 use super::watch::{Board, MOST_RECORDS, View};
 use super::whole::{self, Loaded};
 use super::writer::Writer;
+use crate::clock::two_latest;
 use crate::failure::{Failure, Outcome};
 use crate::io::chunk::Chunk;
 use crate::io::spaces::{Named, SpaceKind, in_space};
@@ -265,8 +266,7 @@ impl<'a> Driver<'a> {
         } else {
             for arrival in arrivals {
                 let latest = &mut self.early_times[arrival.side as usize];
-                latest[0] = latest[0].max(arrival.time().unwrap_or(Time::MIN));
-                latest.sort_unstable();
+                *latest = two_latest(*latest, arrival.time().unwrap_or(Time::MIN));
             }
         }
         Ok(())
