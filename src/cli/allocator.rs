@@ -34,13 +34,25 @@ pub fn tune() {
         && !is_loader(&program)
         && env::var_os(HAS_RESTARTED).is_none()
     {
-        // The user's own come last, and so win.
-        let tunables = format!("{ours}:{}", env::var(TUNABLES).unwrap_or_default());
+        let tunables = combined(ours, &env::var(TUNABLES).unwrap_or_default());
         let mut again = Command::new(program);
         _ = again
             .args(env::args_os().skip(1))
             .env(TUNABLES, tunables)
             .env(HAS_RESTARTED, "1")
             .exec();
+    }
+}
+
+/// The user's own come last, and so win. glibc 2.39 ignores a whole list that has an empty item.
+fn combined(ours: &str, theirs: &str) -> String {
+    if theirs.is_empty() { ours.into() } else { format!("{ours}:{theirs}") }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_list_has_no_empty_item() {
+        assert_eq!(["", "a=2"].map(|theirs| super::combined("a=1", theirs)), ["a=1", "a=1:a=2"]);
     }
 }
