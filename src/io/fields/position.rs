@@ -242,12 +242,14 @@ fn unusual_coordinate(
     // No angle runs to thousands of degrees.
     let comma = if space.is_flat() { value.comma() } else { Comma::Decimal };
     let respelled = number::respell(&value.text(), comma)?;
-    let sexagesimal = || {
-        let (value, in_degrees) = number::sexagesimal(&respelled).filter(|_| !space.is_flat())?;
-        let in_hours = may_be_hours && !in_degrees;
-        if in_hours { (value.abs() <= 24.0).then_some(value * 15.0) } else { Some(value) }
-    };
-    let number = number::plain(respelled.as_bytes()).map(|it| it * scale).or_else(sexagesimal);
-    number
-        .ok_or_else(|| format!("{name} is {}, which is not a number", quoted(value.text())).into())
+    if let Some(number) = number::plain(respelled.as_bytes()) {
+        return Ok(number * scale);
+    }
+    let flaw = |what| Err(format!("{name} is {}, which is {what}", quoted(value.text())).into());
+    match number::sexagesimal(&respelled).filter(|_| !space.is_flat()) {
+        None => flaw("not a number"),
+        Some((degrees, says_degrees)) if says_degrees || !may_be_hours => Ok(degrees),
+        Some((hours, _)) if hours.abs() <= 24.0 => Ok(hours * 15.0),
+        Some(_) => flaw("over 24 hours; if it is in degrees, write it as 187d30m00s or 187.5"),
+    }
 }

@@ -2,6 +2,8 @@
 //!
 //! Any counter passes through 20260102, so no record can tell by itself. The first ones decide.
 
+use std::time::SystemTime;
+
 use crate::io::fields::time::spells_a_date;
 use crate::io::fields::value::Value;
 use crate::io::fields::{Roles, Wanted};
@@ -88,11 +90,12 @@ impl FirstTimes {
                 shown(time)
             ));
         }
-        let time = most(&|it| spells_a_date(it).is_some()).filter(|_| !space.is_flat())?;
+        let now = SystemTime::now().into();
+        let time = most(&|it| spells_a_date(it, now).is_some()).filter(|_| !space.is_flat())?;
         Some(format!(
             "the time {} may be a date or a count since 1970; say which with {prefix}time-format '{}', s or ms",
             shown(time),
-            spells_a_date(time)?
+            spells_a_date(time, now)?
         ))
     }
 }

@@ -108,8 +108,11 @@ fn sexagesimal_right_ascension_is_in_hours() {
     let scratch = Scratch::with(&[
         ("a.csv", "RAJ2000,DEJ2000\n12 34 56.7,-00:01:30\n"),
         ("b.csv", "ra,dec,x,y\n188.73625,-0.025,1,1\n"),
+        ("degrees.csv", "ra,dec\n188 44 10.5,-00:01:30\n"),
     ]);
     assert_eq!(scratch.run("join a.csv b.csv --within 0.001mas --count").ok(), ["1"]);
+    let said = scratch.run("join degrees.csv b.csv --within 1mas").messages;
+    assert!(said.contains("over 24 hours; if it is in degrees"), "{said}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Times that are dates, and the zones that they are in.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +10,10 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 
 use super::scale::SECOND;
+use crate::io::fields::number::plain;
 use crate::record::Time;
+
+const YEAR_IN_SECONDS: f64 = 365.25 * 86_400.0;
 
 /// The zone of times that name none.
 #[derive(Clone, Debug, Default)]
@@ -133,9 +137,25 @@ pub fn date_and_time(text: &[u8], setting: Setting) -> Option<i128> {
         if clock.is_empty() {
             return setting.nanos(date.to_datetime(civil::Time::midnight()), None).ok();
         }
-        let clock = CLOCKS.iter().find_map(|pattern| BrokenDownTime::parse(pattern, clock).ok())?;
+        // With fewer digits, it could as well be an hour.
+        let clock = if clock.len() == 3 { padded("%H%M", clock) } else { clock.into() };
+        let clock = CLOCKS.iter().find_map(|it| BrokenDownTime::parse(it, &clock).ok())?;
         setting.nanos(date.to_datetime(clock.to_time().ok()?), clock.offset()).ok()
     })
+}
+
+/// Saved as a number, the time of day 0130 loses its leading zero, and would be read as 13:00.
+pub fn padded<'a>(pattern: &str, text: &'a [u8]) -> Cow<'a, [u8]> {
+    let zeros: &[u8] = match pattern.rsplit(' ').next() {
+        Some("%H%M") => b"0000",
+        Some("%H%M%S") => b"000000",
+        _ => return text.into(),
+    };
+    let (date, clock) = text.split_at(memchr::memrchr(b' ', text).map_or(0, |at| at + 1));
+    match zeros.get(clock.len()..).filter(|_| clock.iter().all(u8::is_ascii_digit)) {
+        Some(lost) if !clock.is_empty() => [date, lost, clock].concat().into(),
+        _ => text.into(),
+    }
 }
 
 pub fn starts_with_day_or_month(text: &[u8]) -> bool {
@@ -144,13 +164,17 @@ pub fn starts_with_day_or_month(text: &[u8]) -> bool {
 }
 
 /// The pattern by which a number would be a date from 1900 to 2200, if there is one.
-pub fn spells_a_date(digits: &[u8]) -> Option<&'static str> {
+pub fn spells_a_date(number: &[u8], now: Time) -> Option<String> {
+    // pandas writes whole numbers so, in a column that has gaps.
+    let (digits, fraction) = number.strip_suffix(b".0").map_or((number, ""), |it| (it, ".0"));
     let pattern = match digits.len() {
         8 => "%Y%m%d",
+        // As seconds, these are times in the 2030s, and are believed once they are near.
+        10 if plain(digits)? > now.as_nanos() as f64 / 1e9 + YEAR_IN_SECONDS => "%Y%m%d%H",
         12 => "%Y%m%d%H%M",
         14 => "%Y%m%d%H%M%S",
         _ => return None,
     };
     let year = DateTime::strptime(pattern, digits).ok()?.year();
-    (1900..2200).contains(&year).then_some(pattern)
+    (1900..2200).contains(&year).then(|| format!("{pattern}{fraction}"))
 }

@@ -14,7 +14,7 @@ use crate::failure::quoted;
 use crate::io::chunk::Flaw;
 use crate::record::Time;
 pub use calendar::{Setting, Zone, spells_a_date};
-use calendar::{date_and_time, instant, starts_with_day_or_month};
+use calendar::{date_and_time, instant, padded, starts_with_day_or_month};
 use scale::{Decimal, EARLIEST_JULIAN, JD, MJD, MJD_TAI, SCALES, SECOND, Scale};
 
 /// From 1975 to 2200, in nanoseconds: where a count of ms, µs or ns must land to be believed.
@@ -78,10 +78,9 @@ impl TimeFormat {
         setting: Setting,
     ) -> Result<Time, Flaw> {
         let is_bare = !matches!(self, Self::Pattern(_)) && clock.iter().all(u8::is_ascii_digit);
-        // Saved as a number, the time 0454 loses its leading zeros.
         let width = match clock.len() {
-            len if !is_bare || len > 3 => len,
-            len if len == 3 || name.eq_ignore_ascii_case("acq_time") => 4,
+            len if !is_bare || len > 2 => len,
+            _ if name.eq_ignore_ascii_case("acq_time") => 4,
             _ if name.to_ascii_lowercase().contains("hour") => 2,
             _ => {
                 return Err(Flaw::needing_flag(format!(
@@ -113,7 +112,7 @@ impl TimeFormat {
             _ => Decimal::parse(text),
         };
         let nanos = match (self, count) {
-            (Self::Pattern(pattern), _) => BrokenDownTime::parse(pattern, text)
+            (Self::Pattern(pattern), _) => BrokenDownTime::parse(pattern, padded(pattern, text))
                 .and_then(|parsed| instant(&parsed, setting))
                 .map_err(|error| {
                     Flaw::needing_flag(format!(
@@ -200,6 +199,19 @@ mod tests {
         assert_eq!(read("", "time", "130"), Ok("01:30".into()));
         assert_eq!(read("", "time", "14"), Err(true));
         assert_eq!(read("%F %H", "acq_time", "14"), Ok("14:00".into()));
+        assert_eq!(read("%F %H%M", "time", "130"), Ok("01:30".into()));
+        assert_eq!(read("%F %H%M", "time", "45"), Ok("00:45".into()));
+        assert_eq!(read("%F %H%M%S", "time", "13000"), Ok("01:30".into()));
+        assert_eq!(read("%F %H%M", "time", ""), Err(true));
+    }
+
+    #[test]
+    fn a_number_that_spells_a_date_has_a_pattern() {
+        let pattern = |text: &str, now| spells_a_date(text.as_bytes(), Time::from_secs(now));
+        assert_eq!(pattern("20260102.0", MOMENT).unwrap(), "%Y%m%d.0");
+        assert_eq!(pattern("2026010203", MOMENT).unwrap(), "%Y%m%d%H");
+        assert_eq!(pattern("2026010203", 2_026_010_200), None);
+        assert_eq!(pattern("20260132", MOMENT), None);
     }
 
     #[test]
@@ -285,6 +297,7 @@ mod tests {
             "2026/01/02 03:04:00+00",
             "2026/01/02 08:34:00+05:30",
             "2026/01/02 03:04:00",
+            "2026/01/02 304",
             "02.01.2026 03:04",
             "2 January 2026 3:04 AM",
             "02-Jan-2026 03:04:00",
