@@ -129,6 +129,7 @@ impl<S: Space> Gauge<S> {
         &mut self,
         side: Side,
         ticket: Option<u64>,
+        is_outdated: bool,
         cutoffs: [Time; 2],
         has_met: impl Fn(u64) -> bool,
     ) {
@@ -145,7 +146,8 @@ impl<S: Space> Gauge<S> {
             self.probe(side, &drawn);
             self.weigh(side, has_met);
         }
-        if draw.to_stay >= self.bar.to_stay {
+        // The sample may lack the later record that outdates this one.
+        if draw.to_stay >= self.bar.to_stay && !is_outdated {
             let sampled = Sampled { luck: draw.to_stay, ticket, lost: Cell::new(0.0) };
             self.sample.stage(side as usize, drawn.map(|_| sampled), 0);
             let outdated = self.sample.stores[side as usize].superseded();

@@ -55,18 +55,19 @@ impl<S: Space, P: Payloads> Store<S, P> {
     #[inline(never)]
     fn note_successions(&mut self, first: u64) {
         let (slots, newest) = (self.log.slots(), &mut self.newest);
-        let mut successions = Vec::with_capacity((slots.end() - first) as usize);
-        successions.extend(
+        let mut hashes = Vec::with_capacity((slots.end() - first) as usize);
+        hashes.extend(
             (first..slots.end()).filter_map(|seq| Some((newest.hash(slots.key(seq)?), seq))),
         );
         // Neither use needs to be sure of the key.
-        successions.retain_mut(|(hash, seq)| {
+        let succession = |(hash, seq)| {
             let last = match self.keys {
-                Keys::Latest => newest.get(*hash, |_| true),
-                _ => newest.replace(*hash, *seq, slots.range(), |_| true),
+                Keys::Latest => newest.get(hash, |_| true),
+                _ => newest.replace(hash, seq, slots.range(), |_| true),
             };
-            last.filter(|&last| last >= slots.start()).map(|last| *hash = last).is_some()
-        });
+            last.filter(|&last| last >= slots.start()).map(|last| (last, seq))
+        };
+        let successions: Vec<_> = hashes.into_iter().filter_map(succession).collect();
         successions.iter().for_each(|&(last, _)| slots.prefetch(last));
         if let Keys::Apart(distance) = self.keys {
             successions.into_iter().for_each(|(last, seq)| self.note_stay(last, seq, distance));

@@ -96,15 +96,13 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
             }
             self.clocks.tick(side, time);
         }
-        if self.window.is_strict() {
-            self.make_room(side, is_pruned, sink);
-        }
+        let is_outdated = self.window.is_strict() && self.make_room(side, is_pruned, sink);
         let is_staged = !is_pruned || self.limits.is_prompt;
         if is_staged && self.partners[own].next_may_have_some() {
             self.list_partners(side, is_pruned);
         }
         if is_drawn {
-            self.show_the_gauge(side, is_pruned);
+            self.show_the_gauge(side, is_pruned, is_outdated);
         }
         if is_staged {
             self.newest = (side, self.window.stores[own].log.head());
@@ -116,7 +114,7 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
     }
 
     #[inline(never)]
-    fn show_the_gauge(&mut self, side: Side, is_pruned: bool) {
+    fn show_the_gauge(&mut self, side: Side, is_pruned: bool, is_outdated: bool) {
         let Some(gauge) = &mut self.gauge else { return };
         let [own, others] =
             [side, self.terms.partner_of(side)].map(|it| &self.window.stores[it as usize].log);
@@ -125,38 +123,50 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         let has_met = |ticket: u64| {
             self.owed.binary_search_by(|&seq| ticket.cmp(&others.ticket(seq))).is_ok()
         };
-        gauge.take_turn(side, (!is_pruned).then(|| own.ticket(own.head())), cutoffs, has_met);
+        let ticket = (!is_pruned).then(|| own.ticket(own.head()));
+        gauge.take_turn(side, ticket, is_outdated, cutoffs, has_met);
     }
 
-    fn make_room(&mut self, side: Side, is_pruned: bool, sink: &mut impl Witness<S, P::Item>) {
+    /// Returns whether the record is outdated: a later one with its key is held instead.
+    fn make_room(
+        &mut self,
+        side: Side,
+        is_pruned: bool,
+        sink: &mut impl Witness<S, P::Item>,
+    ) -> bool {
+        let mut is_outdated = false;
         if self.table != Some(side) {
             self.expire(sink);
-        }
-        let store = &mut self.window.stores[side as usize];
-        let supersedes = self.limits.keys == Keys::Latest && self.table != Some(side);
-        if supersedes
-            && let Some(gauge) =
-                self.gauge.as_mut().filter(|_| !is_pruned || self.gate.is_estimate())
-            && let Some(key) = store.log.slots().key(store.log.head())
-        {
-            gauge.supersede(side, key, store.log.slot(store.log.head()).time);
+            is_outdated = self.limits.keys == Keys::Latest && self.supersede(side, sink);
         }
         if is_pruned {
-            self.departure = self
-                .limits
-                .is_prompt
-                .then(|| Retirement::Pruned { is_estimate: self.gate.is_estimate() });
-            return;
+            let is_estimate = self.gate.is_estimate();
+            self.departure = self.limits.is_prompt.then_some(Retirement::Pruned { is_estimate });
+        } else if is_outdated {
+            self.departure = Some(Retirement::Superseded);
+        } else {
+            self.window.make_room(evict(&mut self.counts, self.unretired, sink));
         }
-        if supersedes && let Some(older) = store.superseded() {
-            if older == store.log.head() {
-                self.departure = Some(Retirement::Superseded);
-                return;
-            }
+        is_outdated
+    }
+
+    /// Drops the held record with the next one's key, or returns true if that is the later. Even a
+    /// pruned record does so, or a key that left the region would seem to stay at its edge.
+    #[inline]
+    fn supersede(&mut self, side: Side, sink: &mut impl Witness<S, P::Item>) -> bool {
+        let store = &mut self.window.stores[side as usize];
+        let next = store.log.head();
+        if let Some(gauge) = &mut self.gauge
+            && let Some(key) = store.log.slots().key(next)
+        {
+            gauge.supersede(side, key, store.log.slot(next).time);
+        }
+        let older = store.superseded();
+        if let Some(older) = older.filter(|&older| older != next) {
             retire(side, self.unretired, Retirement::Superseded, sink)(&store.log, older);
             store.log.remove(older);
         }
-        self.window.make_room(evict(&mut self.counts, self.unretired, sink));
+        older == Some(next)
     }
 
     /// Lists the partners of a side's next record to be admitted.

@@ -97,6 +97,21 @@ fn only_the_latest_of_each_key_can_be_missed() {
 }
 
 #[test]
+fn an_outdated_report_is_not_counted_as_lost() {
+    let rng = &mut seeded(1);
+    let mut report = |(at, (side, it)): (i64, (Side, Detailed<_, _>))| {
+        let record = it.record.at(Time::from_secs(at / 100 + rng.random_range(0..100)));
+        (side, Detailed::from(record).key(rng.random_range(0..1000).to_string()))
+    };
+    let arrivals = (0..).zip(arrivals::<Plane>(1, Spread::Even, 60_000, false)).map(&mut report);
+    let arrivals = arrivals.collect();
+    let whole = Join::new(Plane).within(2.0).with_itself().latest().span(Duration::from_secs(200));
+    let (found, recall) = run(whole.window(995), &arrivals, 256);
+    let truth = found / run(whole, &arrivals, 256).0;
+    assert!((recall.unwrap().estimate - truth).abs() < 0.03, "{recall:?} against {truth}");
+}
+
+#[test]
 fn a_long_run_is_gauged_within_five_points_whatever_its_batches() {
     let (mut near, mut covered) = (0, 0);
     for seed in 0..20 {

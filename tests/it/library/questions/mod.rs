@@ -292,6 +292,26 @@ fn a_pruned_record_is_unmatched_and_partial_only_if_the_region_is_a_guess() {
 }
 
 #[test]
+fn a_true_region_changes_no_pair_of_the_latest_records() {
+    let [left, right] = [0.0, 50.0].map(|x| Plane.rect(x, 0.0, x + 100.0, 100.0).unwrap());
+    let rng = &mut seeded(0);
+    let [ours, theirs] = [0.0, 50.0].map(|x| {
+        let report = |at| {
+            let place = Plane.point(x + rng.random_range(0.0..100.0), rng.random_range(0.0..100.0));
+            Detailed::from(Record::new(place.unwrap(), at)).key(rng.random_range(0..50).to_string())
+        };
+        (0..1000).map(report).collect::<Vec<_>>()
+    });
+    let [all, found] = [Region::None, Region::Spatial2 { left, right }].map(|region| {
+        let join = Join::new(Plane).within(5.0).latest().region(region);
+        let (ours, theirs) = (stream::iter(ours.clone()), stream::iter(theirs.clone()));
+        let answers = join.answers(Question::All(How::Inner), ours, theirs).unwrap();
+        block_on(answers.map(line).collect::<Vec<_>>())
+    });
+    assert!(all.len() > 100 && found == all);
+}
+
+#[test]
 fn the_window_stays_flat_with_ever_new_keys() {
     let join = Join::new(Plane).within(1.0).with_itself().span(Duration::from_secs(100));
     for join in [join, join.latest(), join.window(50).evict(Evict::Lru)] {
