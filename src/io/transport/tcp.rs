@@ -1,11 +1,14 @@
 //! TCP, as a client and as a server.
 
 use std::io::ErrorKind;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use futures::FutureExt;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::AsyncWriteExt;
 use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_stream::StreamExt;
 use tokio_stream::wrappers::TcpListenerStream;
@@ -20,6 +23,13 @@ const BACKLOG: usize = 16;
 const SPARE_FILES: u64 = 64;
 /// A peer that vanished without closing is noticed by probes that start after this silence.
 const KEEPALIVE: Duration = Duration::from_secs(30);
+
+/// How many senders all the listeners of the process may have, and the places that are free.
+static SEATS: LazyLock<(usize, Semaphore)> = LazyLock::new(|| {
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let most = files.saturating_sub(SPARE_FILES).clamp(1, Semaphore::MAX_PERMITS as u64) as usize;
+    (most, Semaphore::new(most))
+});
 
 pub fn connect(
     network: &Network,
@@ -72,26 +82,25 @@ async fn stay_connected(address: String, dialling: Dialling, outbox: Outbox, mut
 
 async fn accept(listener: TcpListener, once: bool, outbox: Outbox, notify: Notify) {
     let (mut sockets, mut senders) = (TcpListenerStream::new(listener), JoinSet::new());
-    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
-    let (most, mut has_warned) = (files.saturating_sub(SPARE_FILES).max(1), false);
+    let ((most, seats), mut has_warned) = (&*SEATS, false);
     for number in 0.. {
         tokio::select! {
-            // A sender that has left must not count against the next.
+            // With `once`, a sender that has left ends the input before the next is let in.
             biased;
             Some(_) = senders.join_next() => if once { return },
             () = outbox.closed() => return,
-            Some(socket) = sockets.next() => match socket {
-                Ok(_) if senders.len() as u64 >= most => {
+            Some(socket) = sockets.next() => match socket.map(|it| (it, seats.try_acquire())) {
+                Ok((_, Err(_))) => {
                     if !std::mem::replace(&mut has_warned, true) {
                         notify(Notice::Warning(format!(
                             "senders beyond {most} at once are turned away; raise the hard limit on open files, ulimit -Hn"
                         )));
                     }
                 }
-                Ok(socket) => {
+                Ok((socket, Ok(seat))) => {
                     let origin = socket.peer_addr().map_or(Origin::Sole, Origin::Address);
                     let sender = Sender { number, origin };
-                    senders.spawn(relay(socket, sender, once, outbox.clone()));
+                    senders.spawn(relay(socket, sender, once, outbox.clone()).map(|_| drop(seat)));
                     has_warned = false;
                 }
                 Err(error) => {

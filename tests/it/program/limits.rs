@@ -273,3 +273,16 @@ fn a_listener_takes_more_senders_than_the_usual_limit_on_open_files() {
     let _senders: Vec<_> = (0..SENDERS).map(|_| connect(&address, &line)).collect();
     assert_eq!(running.finish().expect(0, &[]).lines, [SENDERS.to_string()]);
 }
+
+#[cfg(unix)]
+#[test]
+fn two_listeners_together_leave_files_for_a_checkpoint() {
+    let scratch = scratch();
+    let job = "join listen://:0 listen://:0 --within 1 --window 9 --checkpoint saved";
+    let running = super::Running::limited("-n 164", &scratch.path("."), job);
+    let addresses = [(); 2].map(|()| running.listener());
+    let _senders: Vec<_> = (0..170).map(|at| connect(&addresses[at % 2], "")).collect();
+    running.await_message("senders beyond 100 at once are turned away");
+    running.terminate();
+    running.finish().expect(0, &[]);
+}

@@ -24,6 +24,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
+const PROGRAM: &str = env!("CARGO_BIN_EXE_conjunct");
 /// Only a broken program makes a test wait this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -95,9 +96,12 @@ pub struct Running {
     stderr: Receiver<String>,
 }
 
-/// The arguments are split at spaces; a `~` stands for a space inside one.
 fn command(folder: &Path, arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_conjunct"));
+    prepared(Command::new(PROGRAM), folder, arguments)
+}
+
+/// The arguments are split at spaces; a `~` stands for a space inside one.
+fn prepared(mut command: Command, folder: &Path, arguments: &str) -> Command {
     command.args(arguments.split_whitespace().map(|it| it.replace('~', " "))).current_dir(folder);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
@@ -121,7 +125,19 @@ fn rest_of(lines: &Receiver<String>) -> Vec<String> {
 
 impl Running {
     pub fn start(folder: &Path, arguments: &str) -> Self {
-        let mut child = command(folder, arguments).spawn().unwrap();
+        Self::of(command(folder, arguments))
+    }
+
+    /// The same, under a `ulimit` such as `-n 100`.
+    #[cfg(unix)]
+    pub fn limited(limit: &str, folder: &Path, arguments: &str) -> Self {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"ulimit {limit} && exec "$0" "$@""#), PROGRAM]);
+        Self::of(prepared(shell, folder, arguments))
+    }
+
+    fn of(mut command: Command) -> Self {
+        let mut child = command.spawn().unwrap();
         let (stdout, stderr) = (child.stdout.take().unwrap(), child.stderr.take().unwrap());
         Self { child, stdout: lines_of(stdout), stderr: lines_of(stderr) }
     }
