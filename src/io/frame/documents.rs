@@ -12,7 +12,7 @@ use super::text::Text;
 use super::{End, Format, Framer, Intake};
 use crate::failure::{Outcome, fail};
 use crate::io::chunk::Place;
-use crate::io::format::{DEEPEST_RECORD, LONGEST_RECORD, Records, TOO_DEEP, TOO_LONG};
+use crate::io::format::{DEEPEST_RECORD, LONGEST_RECORD, Records, TOO_DEEP, TOO_LONG, json};
 
 const SEPARATOR: u8 = 0x1e;
 /// So much is looked at to tell a collection from a record that has `features` of its own.
@@ -223,10 +223,14 @@ impl Documents {
         }
         // Its type may come last, or never.
         Some(match list.first()? {
-            b']' => first_value(&self.pending[start..])?.is_some_and(is_collection),
-            b'{' => first_value(list)?.is_none_or(|first| {
-                memmem::find(first, b"\"Feature\"").is_some() || intake.has_position(first)
-            }),
+            b']' => is_collection(&first_value(&self.pending[start..])?),
+            b'{' => {
+                let first = first_value(list)?;
+                let mentions = |word: &str| memmem::find(&first, word.as_bytes()).is_some();
+                mentions("\"Feature\"")
+                    || mentions("\"coordinates\"")
+                    || intake.has_position(&first)
+            }
             _ => false,
         })
     }
@@ -294,12 +298,14 @@ fn is_collection(text: &[u8]) -> bool {
     TYPE.find(text).is_some()
 }
 
-/// The value that `text` starts with, unless it is long or unsound; `None` if more text is needed.
-fn first_value(text: &[u8]) -> Option<Option<&[u8]>> {
-    let start = &text[..text.len().min(LOOK_AHEAD)];
-    let mut values = serde_json::Deserializer::from_slice(start).into_iter::<IgnoredAny>();
+/// The value that `text` starts with or, if that is long or unsound, its start. It is `None` if
+/// more text is needed.
+fn first_value(text: &[u8]) -> Option<Vec<u8>> {
+    let start = json::without_nan(&text[..text.len().min(LOOK_AHEAD)]);
+    let mut values = serde_json::Deserializer::from_slice(&start).into_iter::<IgnoredAny>();
     match values.next()? {
-        Err(error) if error.is_eof() && start.len() < LOOK_AHEAD => None,
-        value => Some(value.ok().map(|_| &start[..values.byte_offset()])),
+        Ok(_) => Some(start[..values.byte_offset()].into()),
+        Err(error) if error.is_eof() && text.len() < LOOK_AHEAD => None,
+        Err(_) => Some(start),
     }
 }
