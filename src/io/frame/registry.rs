@@ -122,11 +122,15 @@ impl Registry {
             );
         };
         let url = format!("{}/{path}", base.trim_end_matches('/'));
-        let agent = ureq::Agent::config_builder()
-            .timeout_global(Some(TIMEOUT))
-            .max_redirects(0)
-            .build()
-            .new_agent();
+        let config = ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).max_redirects(0);
+        // A company's registry is often signed by its own authority, which only the system knows.
+        #[cfg(feature = "https")]
+        let config = config.tls_config(
+            ureq::tls::TlsConfig::builder()
+                .root_certs(ureq::tls::RootCerts::PlatformVerifier)
+                .build(),
+        );
+        let agent = config.build().new_agent();
         let mut pauses = PAUSES_MS.iter();
         let cause = loop {
             match (
