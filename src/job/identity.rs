@@ -31,7 +31,7 @@ pub(super) fn spelling(matches: &ArgMatches) -> Identity {
     JoinOptions::augment_args(Command::new("")).get_arguments().filter_map(given).collect()
 }
 
-/// Whether a setting means the same in two identities, as `60s` and `1m` do, or a default and none.
+/// Whether a setting means the same in two identities, as `60s` and `1m` do.
 pub fn agrees(name: &str, identities: [&Identity; 2]) -> bool {
     let meaning = |value: Option<&String>| {
         let arguments = ["conjunct".into(), "-".into()]
