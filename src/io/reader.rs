@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::chunk::{Flaw, Place};
-use super::format::LONGEST_RECORD;
 use super::frame::{End, Event, Format, Framer, Hint, Intake};
 use super::transport::{Origin, Packet, Packets};
 use crate::failure::{Failure, Notice, Outcome};
@@ -19,8 +18,17 @@ enum Stream {
 struct Sending {
     stream: Stream,
     origin: Origin,
-    /// About how much is held of the record that it is in the middle of.
-    unfinished: usize,
+}
+
+impl Sending {
+    /// How much is held of the record that it is in the middle of.
+    fn unfinished(&self) -> usize {
+        match &self.stream {
+            Stream::Starting(start) => start.len(),
+            Stream::Framed(framer) => framer.held(),
+            Stream::Ignored => 0,
+        }
+    }
 }
 
 pub struct Reader<'a> {
@@ -53,11 +61,10 @@ impl Reader<'_> {
                     let sending = streams.entry(sender.number).or_insert_with(|| Sending {
                         stream: Stream::Starting(Vec::new()),
                         origin: self.intake.origin.clone(),
-                        unfinished: 0,
                     });
-                    unfinished -= sending.unfinished;
+                    unfinished -= sending.unfinished();
                     self.read_bytes(sending, bytes, &mut *packets)?;
-                    unfinished += sending.unfinished;
+                    unfinished += sending.unfinished();
                     if self.room_for_all.is_some_and(|room| unfinished > room) {
                         unfinished -= self.drop_the_largest(streams.values_mut())?;
                     }
@@ -65,7 +72,7 @@ impl Reader<'_> {
                 Packet::End(is_whole) => {
                     let end = if is_whole { End::Whole } else { End::Broken };
                     let Some(mut sending) = streams.remove(&sender.number) else { continue };
-                    unfinished -= sending.unfinished;
+                    unfinished -= sending.unfinished();
                     self.push(&mut sending.stream, Vec::new(), Some(end), &mut *packets)
                         .or_else(|it| self.give_up_on_sender(it))?;
                 }
@@ -85,17 +92,10 @@ impl Reader<'_> {
         bytes: Vec<u8>,
         packets: &mut dyn Packets,
     ) -> Outcome {
-        let (parts, len) = (self.intake.parts_added, bytes.len());
-        let pushed = self.push(&mut sending.stream, bytes, None, packets);
-        if pushed.is_err() {
+        self.push(&mut sending.stream, bytes, None, packets).or_else(|failure| {
             sending.stream = Stream::Ignored;
-        }
-        sending.unfinished = match sending.stream {
-            Stream::Ignored => 0,
-            _ if self.intake.parts_added > parts => 0,
-            _ => (sending.unfinished + len).min(LONGEST_RECORD),
-        };
-        pushed.or_else(|failure| self.give_up_on_sender(failure))
+            self.give_up_on_sender(failure)
+        })
     }
 
     /// Returns how much that frees.
@@ -103,12 +103,13 @@ impl Reader<'_> {
         &mut self,
         all: impl Iterator<Item = &'s mut Sending>,
     ) -> Outcome<usize> {
-        let Some(largest) = all.max_by_key(|it| it.unfinished) else { return Ok(0) };
+        let Some(largest) = all.max_by_key(|it| it.unfinished()) else { return Ok(0) };
+        let freed = largest.unfinished();
         self.intake.flush()?;
         (largest.stream, self.intake.origin) = (Stream::Ignored, largest.origin.clone());
         let cause = "the senders' unfinished records take too much of --max-memory, and its own is the largest";
         self.give_up_on_sender(Failure::Run(cause.into()))?;
-        Ok(std::mem::take(&mut largest.unfinished))
+        Ok(freed)
     }
 
     /// A message is whole by itself, like a file.

@@ -64,6 +64,10 @@ impl Framer for Avro {
             ),
         }
     }
+
+    fn held(&self) -> usize {
+        self.pending.len()
+    }
 }
 
 /// Each of these reads one thing, and returns what follows, unless it is not all there.

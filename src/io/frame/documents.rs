@@ -96,6 +96,10 @@ impl Framer for Documents {
             None => Ok(()),
         }
     }
+
+    fn held(&self) -> usize {
+        self.pending.len() + self.lines.as_ref().map_or(0, Text::held)
+    }
 }
 
 impl Documents {

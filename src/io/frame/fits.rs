@@ -85,6 +85,10 @@ impl Framer for Fits {
             None => fail!("the FITS file has no table; conjunct reads catalogues, not images"),
         }
     }
+
+    fn held(&self) -> usize {
+        self.pending.len()
+    }
 }
 
 impl Fits {

@@ -63,8 +63,6 @@ pub struct Intake<'a> {
     are_times_checked: bool,
     parts: Vec<Part>,
     weight: usize,
-    /// How many parts there have been.
-    pub parts_added: u64,
     warnings: HashSet<&'static str>,
     deliver: &'a mut dyn FnMut(Event) -> Outcome,
 }
@@ -97,7 +95,6 @@ impl<'a> Intake<'a> {
             fields_seen: None,
             parts: Vec::new(),
             weight: 0,
-            parts_added: 0,
             warnings: HashSet::new(),
             deliver,
         }
@@ -180,7 +177,6 @@ impl<'a> Intake<'a> {
         }
         self.parts.push(Part { records, start: self.message.map_or(start, Place::Message) });
         self.weight += weight;
-        self.parts_added += 1;
         if self.weight >= BLOCK_BYTES { self.flush() } else { Ok(()) }
     }
 

@@ -63,6 +63,10 @@ impl Framer for Ipac {
         self.lines.close();
         self.cut(true, intake)
     }
+
+    fn held(&self) -> usize {
+        self.lines.held()
+    }
 }
 
 impl Ipac {

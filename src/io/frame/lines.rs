@@ -45,6 +45,10 @@ impl Lines {
         std::mem::replace(&mut self.whole, self.pending.len()) < self.pending.len()
     }
 
+    pub fn held(&self) -> usize {
+        self.pending.len()
+    }
+
     pub fn whole(&self) -> &[u8] {
         &self.pending[..self.whole]
     }

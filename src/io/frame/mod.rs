@@ -38,6 +38,9 @@ pub trait Framer {
     fn push(&mut self, bytes: Vec<u8>, intake: &mut Intake) -> Outcome;
     fn end(&mut self, end: End, intake: &mut Intake) -> Outcome;
 
+    /// How many bytes it keeps of what is not yet a whole record.
+    fn held(&self) -> usize;
+
     /// For a format that cannot be read from its start: offers the file that the bytes are in, if
     /// `open` has one. Returns whether it was read, so that its bytes are not wanted.
     fn read_file(

@@ -42,6 +42,10 @@ impl Framer for Text {
         }
         self.cut(true, intake)
     }
+
+    fn held(&self) -> usize {
+        self.lines.held()
+    }
 }
 
 impl Text {

@@ -253,13 +253,15 @@ fn a_stalled_sender_holds_up_no_other() {
 #[test]
 fn senders_that_never_end_their_records_share_one_allowance() {
     let scratch = scratch();
-    let running =
-        scratch.start("join listen://:0 spot.csv --within 1 --count --limit 1 --max-memory 10MB");
-    let (address, endless) = (running.listener(), format!(r#"{{"p":"{}"#, "x".repeat(12 << 20)));
-    let _senders = [(); 3].map(|()| connect(&address, &endless));
-    running.await_message("unfinished records take too much");
-    connect(&address, &(good("a") + "\n"));
-    assert_eq!(running.finish().expect(3, &[" 1 rejected"]).lines, ["1"]);
+    let job = "join listen://:0 spot.csv --within 1 --count --limit 1 --max-memory 10MB";
+    for start in [r#"{"p":""#, r#"[{"p":""#, "x,y,p\n9,9,whole\n9,9,\"open\n", "PAR1"] {
+        let running = scratch.start(job);
+        let (address, endless) = (running.listener(), start.to_owned() + &"x".repeat(12 << 20));
+        let _senders = [(); 3].map(|()| connect(&address, &endless));
+        running.await_message("unfinished records take too much");
+        connect(&address, &(good("a") + "\n"));
+        assert_eq!(running.finish().expect(3, &[" 1 rejected"]).lines, ["1"], "{start}");
+    }
 }
 
 #[test]

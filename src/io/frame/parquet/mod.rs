@@ -18,8 +18,8 @@ use parquet::schema::types::ColumnDescPtr;
 use super::{End, Framer, Intake, ecsv};
 use crate::failure::{Failure, Outcome, unpanicking};
 use crate::io::chunk::Place;
-use crate::io::format::Records;
 use crate::io::format::arrow::{self, Batch};
+use crate::io::format::{LONGEST_RECORD, Records};
 use crate::io::table::{Content, Header};
 use geo::Geo;
 
@@ -28,6 +28,7 @@ const BATCH_BYTES: usize = 128 << 10;
 #[derive(Default)]
 pub struct Parquet {
     spool: Option<File>,
+    spooled: usize,
 }
 
 impl Framer for Parquet {
@@ -44,11 +45,17 @@ impl Framer for Parquet {
             Some(spool) => spool,
             none => none.insert(tempfile::tempfile().map_err(Failure::in_temporary_file)?),
         };
+        self.spooled = self.spooled.saturating_add(bytes.len());
         spool.write_all(&bytes).map_err(Failure::in_temporary_file)
     }
 
     fn end(&mut self, _: End, intake: &mut Intake) -> Outcome {
         self.spool.take().map_or(Ok(()), |file| read(file, intake))
+    }
+
+    fn held(&self) -> usize {
+        // The spool counts as one record, however long: it may be on a disk.
+        self.spooled.min(LONGEST_RECORD)
     }
 }
 

@@ -78,6 +78,10 @@ impl Framer for Votable {
             (_, None) => Ok(()),
         }
     }
+
+    fn held(&self) -> usize {
+        self.pending.len() + self.data.as_ref().map_or(0, |data| data.decoded.len())
+    }
 }
 
 impl Votable {
