@@ -65,7 +65,9 @@ impl Reader<'_> {
                     unfinished -= sending.unfinished();
                     self.read_bytes(sending, bytes, &mut *packets)?;
                     unfinished += sending.unfinished();
-                    if self.room_for_all.is_some_and(|room| unfinished > room) {
+                    // One alone is bounded by its format, whose blocks may be larger than the room.
+                    let is_alone = unfinished == sending.unfinished();
+                    if !is_alone && self.room_for_all.is_some_and(|room| unfinished > room) {
                         unfinished -= self.drop_the_largest(streams.values_mut())?;
                     }
                 }

@@ -45,7 +45,7 @@ impl Framer for Avro {
         }
         let done = pending.len() - rest.len();
         self.pending = pending;
-        self.pending.drain(..done);
+        super::discard(&mut self.pending, done);
         if self.pending.len()
             > self.container.as_ref().map_or(LONGEST_RECORD, |_| LARGEST_BLOCK + 64)
         {

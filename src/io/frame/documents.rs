@@ -6,17 +6,17 @@ use std::sync::LazyLock;
 
 use memchr::memmem::{self, Finder};
 use memchr::{memchr, memchr2, memchr3};
-use serde::de::IgnoredAny;
 
+use super::ahead::Ahead;
 use super::text::Text;
 use super::{End, Format, Framer, Intake};
 use crate::failure::{Outcome, fail};
 use crate::io::chunk::Place;
-use crate::io::format::{DEEPEST_RECORD, LONGEST_RECORD, Records, TOO_DEEP, TOO_LONG, json};
+use crate::io::format::{DEEPEST_RECORD, LONGEST_RECORD, Records, TOO_DEEP, TOO_LONG};
 
 const SEPARATOR: u8 = 0x1e;
-/// So much is looked at to tell a collection from a record that has `features` of its own.
-const LOOK_AHEAD: usize = 16 << 10;
+/// What comes before `features` is searched for a position only if it is shorter than this.
+const LONGEST_HEAD: usize = 16 << 10;
 
 #[derive(Default)]
 pub struct Documents {
@@ -39,6 +39,7 @@ pub struct Documents {
     is_settled: bool,
     /// Whether its records start with separators.
     is_sequence: bool,
+    ahead: Ahead,
     lines: Option<Text>,
     /// The records found, one a line.
     found: Vec<u8>,
@@ -60,16 +61,13 @@ impl Framer for Documents {
         super::append(&mut self.pending, bytes);
         let is_long = self.pending.len() > LONGEST_RECORD;
         if matches!(self.scan(intake)?, Halt::IsLines) || is_long && !self.is_settled {
-            return self
-                .lines
-                .insert(Text::new(Some(Format::Ndjson)))
-                .push(std::mem::take(&mut self.pending), intake);
+            return self.read_as_lines(intake);
         }
         self.send(intake)?;
         if self.is_settled {
             self.is_overlong |= self.start.is_some_and(|start| self.at - start > LONGEST_RECORD);
             let done = self.start.filter(|_| !self.is_overlong).unwrap_or(self.at);
-            self.pending.drain(..done);
+            super::discard(&mut self.pending, done);
             (self.at, self.start) = (self.at - done, self.start.map(|_| 0));
         }
         Ok(())
@@ -77,9 +75,7 @@ impl Framer for Documents {
 
     fn end(&mut self, end: End, intake: &mut Intake) -> Outcome {
         if self.lines.is_none() && !self.is_settled {
-            self.lines
-                .insert(Text::new(Some(Format::Ndjson)))
-                .push(std::mem::take(&mut self.pending), intake)?;
+            self.read_as_lines(intake)?;
         }
         let is_too_deep = self.is_too_deep();
         match &mut self.lines {
@@ -103,6 +99,11 @@ impl Framer for Documents {
 }
 
 impl Documents {
+    fn read_as_lines(&mut self, intake: &mut Intake) -> Outcome {
+        let pending = std::mem::take(self).pending;
+        self.lines.insert(Text::new(Some(Format::Ndjson))).push(pending, intake)
+    }
+
     fn scan(&mut self, intake: &mut Intake) -> Outcome<Halt> {
         while let Some(&byte) = self.pending.get(self.at) {
             if self.is_in_string {
@@ -211,7 +212,7 @@ impl Documents {
     }
 
     /// Whether the list that starts here holds a collection's features, if that can be told yet.
-    fn opens_features(&self, intake: &Intake) -> Option<bool> {
+    fn opens_features(&mut self, intake: &Intake) -> Option<bool> {
         let before =
             self.pending[..self.at].trim_ascii_end().strip_suffix(b":").unwrap_or_default();
         if !before.trim_ascii_end().ends_with(b"\"features\"") {
@@ -222,18 +223,15 @@ impl Documents {
         if is_collection(head) {
             return Some(true);
         }
-        if head.len() < LOOK_AHEAD && intake.has_position(&[head, b":0}"].concat()) {
+        if head.len() < LONGEST_HEAD && intake.has_position(&[head, b":0}"].concat()) {
             return Some(false);
         }
         // Its type may come last, or never.
         Some(match list.first()? {
-            b']' => is_collection(&first_value(&self.pending[start..])?),
+            b']' => is_collection(self.ahead.object(&self.pending[start..])?),
             b'{' => {
-                let first = first_value(list)?;
-                let mentions = |word: &str| memmem::find(&first, word.as_bytes()).is_some();
-                mentions("\"Feature\"")
-                    || mentions("\"coordinates\"")
-                    || intake.has_position(&first)
+                let first = self.ahead.object(list)?;
+                memmem::find(first, b"\"Feature\"").is_some() || intake.has_position(first)
             }
             _ => false,
         })
@@ -287,7 +285,7 @@ impl Documents {
             std::mem::replace(&mut self.records_sent, self.records),
         );
         let weight = text.len();
-        self.found.reserve(weight);
+        self.found.reserve(weight.min(super::SPARE_BYTES));
         intake.format = if self.list == Some(2) || memmem::find(&text, b"\"Feature\"").is_some() {
             "GeoJSON"
         } else {
@@ -300,16 +298,4 @@ impl Documents {
 fn is_collection(text: &[u8]) -> bool {
     static TYPE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"FeatureCollection\""));
     TYPE.find(text).is_some()
-}
-
-/// The value that `text` starts with or, if that is long or unsound, its start. It is `None` if
-/// more text is needed.
-fn first_value(text: &[u8]) -> Option<Vec<u8>> {
-    let start = json::without_nan(&text[..text.len().min(LOOK_AHEAD)]);
-    let mut values = serde_json::Deserializer::from_slice(&start).into_iter::<IgnoredAny>();
-    match values.next()? {
-        Ok(_) => Some(start[..values.byte_offset()].into()),
-        Err(error) if error.is_eof() && text.len() < LOOK_AHEAD => None,
-        Err(_) => Some(start),
-    }
 }

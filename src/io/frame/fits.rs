@@ -49,7 +49,7 @@ impl Framer for Fits {
                 self.rows = None;
             }
             let skipped = self.to_skip.min(self.pending.len() as u64);
-            self.pending.drain(..skipped as usize);
+            super::discard(&mut self.pending, skipped as usize);
             self.to_skip -= skipped;
             if self.pending.len() < BLOCK {
                 return Ok(());

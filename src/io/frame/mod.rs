@@ -1,5 +1,6 @@
 //! Cutting one sender's bytes into whole records, however the bytes are cut when they arrive.
 
+mod ahead;
 #[cfg(feature = "avro")]
 mod avro;
 mod documents;
@@ -25,6 +26,9 @@ pub use intake::{Event, Intake, Schema};
 pub use kind::{Format, Hint};
 
 use crate::failure::Outcome;
+
+/// A buffer may keep this much room between packets, as senders are many and may idle.
+const SPARE_BYTES: usize = 256 << 10;
 
 /// How a sender's bytes ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +59,12 @@ pub trait Framer {
 /// Adds to a buffer, without a copy if it is empty.
 fn append(buffer: &mut Vec<u8>, bytes: Vec<u8>) {
     if buffer.is_empty() { *buffer = bytes } else { buffer.extend_from_slice(&bytes) }
+}
+
+/// Drops the start of a buffer, and the room that a long record made.
+fn discard(buffer: &mut Vec<u8>, len: usize) {
+    buffer.drain(..len);
+    buffer.shrink_to(2 * buffer.len() + SPARE_BYTES);
 }
 
 /// Takes out the start of a buffer, copying only the rest.

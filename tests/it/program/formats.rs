@@ -534,6 +534,7 @@ fn a_record_may_have_features_of_its_own() {
     let long = "0,".repeat(10_000);
     for text in [
         &format!(r#"{{"features":[{{"weights":[{long}0]}}],"id":"a","lon":1,"lat":2}}"#),
+        r#"{"features":[{"name":"coordinates"}],"id":"a","lon":1,"lat":2}"#,
         r#"{"features":[{"size":NaN}],"id":"a","lon":1,"lat":2}"#,
         r#"{"id":"a","lon":1,"lat":2,"features":[{"lon":6,"lat":7}]}"#,
         r#"{"features":[{"size":1}],"id":"a","lon":1,"lat":2}"#,
@@ -545,12 +546,19 @@ fn a_record_may_have_features_of_its_own() {
 }
 
 #[test]
-fn a_collection_with_sorted_keys_may_start_with_a_long_feature() {
+fn a_collection_whose_type_comes_last_may_start_with_a_long_feature() {
     let points = vec!["[1,2]"; 5000].join(",");
     let geometry = format!(r#"{{"coordinates":[{points}],"type":"MultiPoint"}}"#);
-    let feature = format!(r#"{{"geometry":{geometry},"id":"a","type":"Feature"}}"#);
-    let text = format!(r#"{{"features":[{feature},{feature}],"type":"FeatureCollection"}}"#);
-    assert_eq!(lefts(&format!("{EARTH} --emit ids"), text), ["a", "a"]);
+    for feature in [
+        format!(r#"{{"geometry":{geometry},"id":"a","type":"Feature"}}"#),
+        format!(
+            r#"{{"properties":{{"p":"{points}"}},"id":"a","type":"Feature","geometry":{geometry}}}"#
+        ),
+        format!(r#"{{"p":"{points}","v":NaN,"id":"a","lon":1,"lat":2}}"#),
+    ] {
+        let text = format!(r#"{{"features":[{feature},{feature}],"type":"FeatureCollection"}}"#);
+        assert_eq!(lefts(&format!("{EARTH} --emit ids"), text), ["a", "a"]);
+    }
 }
 
 #[test]
