@@ -166,7 +166,7 @@ impl Packets for std::vec::IntoIter<Packet> {
 /// The corners and the payload of each record that is accepted.
 fn read(packets: Vec<Packet>, format: Option<Format>, wanted: &Wanted) -> Outcome<Vec<Vec<u8>>> {
     fn accepted<S: Named>(chunk: &Chunk) -> Vec<Vec<u8>> {
-        let pack = |it: Record<S, &[u8]>| postcard::to_allocvec(&(it.shape, it.payload)).ok();
+        let pack = |it: Record<S, &[u8]>| postcard::to_vec(&(it.shape, it.payload)).ok();
         chunk.records().filter_map(pack).collect()
     }
     let mut records = Vec::new();

@@ -19,12 +19,12 @@ pub fn damaged() -> io::Error {
 
 /// Refuses a value that no run could have saved.
 pub fn ensure(is_sound: bool) -> io::Result<()> {
-    is_sound.then_some(()).ok_or_else(damaged)
+    is_sound.ok_or_else(damaged)
 }
 
 /// Refuses to save or restore an operator that is in no state for it.
 pub fn require(is_ready: bool, otherwise: &'static str) -> io::Result<()> {
-    is_ready.then_some(()).ok_or_else(|| io::Error::new(ErrorKind::InvalidInput, otherwise))
+    is_ready.ok_or_else(|| io::Error::new(ErrorKind::InvalidInput, otherwise))
 }
 
 /// Bytes, written in one piece rather than one by one.
@@ -58,9 +58,7 @@ impl Saver<'_> {
         if self.page.len() >= PAGE_BYTES {
             self.end_page()?;
         }
-        let page = std::mem::take(&mut self.page);
-        self.page = postcard::to_extend(value, page).map_err(io::Error::other)?;
-        Ok(())
+        postcard::to_extend(value, &mut self.page).map_err(io::Error::other)
     }
 
     pub fn put_all(

@@ -10,10 +10,8 @@ pub fn progress(stats: &Stats) -> String {
     let rate =
         (read.saturating_sub(stats.health.read_before) as f64 / stats.elapsed.as_secs_f64()) as u64;
     let [read, rate, held] = [read, rate, stats.operators.held()].map(HumanCount);
-    let recall = stats
-        .operators
-        .recall
-        .map_or(String::new(), |it| format!(", recall {:.0}%", it.estimate * 100.0));
+    let recall =
+        stats.operators.recall.map_or_default(|it| format!(", recall {:.0}%", it.estimate * 100.0));
     format!("{read} read ({rate}/s), {held} held, {}{recall}", results(stats))
 }
 
@@ -50,7 +48,7 @@ fn input(figures: &Figures) -> String {
         evicted,
         ..
     } = figures;
-    let fields = fields.as_ref().map_or(String::new(), |fields| format!(" ({fields})"));
+    let fields = fields.as_ref().map_or_default(|fields| format!(" ({fields})"));
     let mut line = format!("{label:<5} {origin}{fields}: {} read", HumanCount(*read));
     let fates = [
         (skipped, "skipped"),

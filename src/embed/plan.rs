@@ -108,7 +108,7 @@ impl Plan {
             [] => Atlas::hashed(self.halo, tiles),
             _ => Atlas::sampled(&sample, tiles),
         };
-        postcard::to_allocvec(&atlas).map_err(unreadable)
+        postcard::to_vec(&atlas).map_err(unreadable)
     }
 
     /// The copies of an input's rows, by tile: each one's tile, its row, and how many that row has.
@@ -186,7 +186,7 @@ impl Plan {
             _ if job.is_join && !job.is_self() => [left.min(right); 2],
             _ => [left; 2],
         };
-        let clocks = postcard::to_allocvec(&clocks).map_err(unreadable)?;
+        let clocks = postcard::to_vec(&clocks).map_err(unreadable)?;
         Ok(Advance { clocks, latest: latest.as_nanos(), late: counts.late, cutoffs })
     }
 
@@ -224,7 +224,7 @@ fn halo<S: Named>(job: &Job) -> Outcome<f64> {
     job.halo::<S>()
 }
 
-fn unreadable(error: postcard::Error) -> Failure {
+fn unreadable(error: impl std::fmt::Display) -> Failure {
     Failure::Run(format!("a partition's state cannot be read: {error}"))
 }
 

@@ -38,7 +38,7 @@ impl Runs {
         fn put<S: Named>(arrival: Arrival, out: &mut Saver) -> io::Result<()> {
             let (chunk, row) = (arrival.chunk, arrival.row as usize);
             let (fate, record) = (chunk.rows[row].fate, chunk.record::<S>(row));
-            let shape = Some(record.shape).filter(|_| fate == Fate::Accepted);
+            let shape = (fate == Fate::Accepted).then_some(record.shape);
             let details = chunk.details.get(row).and_then(Option::as_ref);
             out.put(&Some((record.time, arrival.side)))?;
             out.put(&(fate, shape, details, Bytes(record.payload)))

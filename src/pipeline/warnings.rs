@@ -110,7 +110,7 @@ impl Review<'_> {
             _ => "and may have missed results",
         };
         let or_idle =
-            job.idle().map_or("", |_| ", or if the input had been silent, a longer --idle");
+            job.idle().map_or_default(|_| ", or if the input had been silent, a longer --idle");
         let seconds = needed.as_nanos().div_ceil(1_000_000) as f64 / 1e3;
         self.due.push(format!(
             "{label} records came late, {harm}; --lateness {seconds}s would have served{or_idle}"

@@ -11,9 +11,6 @@ use super::{number, wkb};
 use crate::failure::quoted;
 use crate::outline::Outline;
 
-/// WKT has fewer brackets open at once than this, as its parser recurses.
-const DEEPEST: i32 = 33;
-
 #[derive(Debug, PartialEq)]
 pub enum Figure {
     Point([f64; 2]),
@@ -84,11 +81,9 @@ fn wkt(text: &[u8]) -> Result<Geometry, String> {
     let (text, mut depth) = (text.split_once(';').map_or(text, |(_, rest)| rest).trim_end(), 0);
     for at in memchr::memchr2_iter(b'(', b')', text.as_bytes()) {
         depth += if text.as_bytes()[at] == b'(' { 1 } else { -1 };
-        match depth {
-            DEEPEST.. => return Err("it is nested too deeply".into()),
-            // The parser would ignore the rest.
-            ..=0 if at + 1 < text.len() => return Err("there is more after its end".into()),
-            _ => {}
+        // The parser would ignore the rest.
+        if depth <= 0 && at + 1 < text.len() {
+            return Err("there is more after its end".into());
         }
     }
     Geometry::try_from_wkt_str(&with_dimensions(text)).map_err(|error| error.to_string())
@@ -112,7 +107,7 @@ fn with_dimensions(wkt: &str) -> Cow<'_, str> {
 }
 
 fn unhex(text: &[u8]) -> Option<Vec<u8>> {
-    let text = text.strip_prefix(b"\\x").unwrap_or(text);
+    let text = text.trim_prefix(b"\\x");
     let digit = |byte: u8| char::from(byte).to_digit(16);
     let (pairs, []) = text.as_chunks() else { return None };
     pairs.iter().map(|&[high, low]| Some((digit(high)? << 4 | digit(low)?) as u8)).collect()
@@ -169,17 +164,7 @@ pub fn parse_bbox(value: Value) -> Result<Option<Figure>, String> {
 }
 
 pub fn wkb_as_wkt(bytes: &[u8]) -> Option<String> {
-    /// The writer panics at a multipolygon's part that has no outer ring.
-    fn drop_empty_parts(geometry: &mut Geometry) {
-        match geometry {
-            Geometry::MultiPolygon(parts) => parts.0.retain(|it| !it.exterior().0.is_empty()),
-            Geometry::GeometryCollection(parts) => parts.iter_mut().for_each(drop_empty_parts),
-            _ => {}
-        }
-    }
-    let mut geometry = wkb::parse(bytes).ok()?;
-    drop_empty_parts(&mut geometry);
-    Some(geometry.wkt_string())
+    Some(wkb::parse(bytes).ok()?.wkt_string())
 }
 
 #[cfg(test)]
@@ -187,11 +172,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_empty_parts_of_a_multipolygon_are_not_written() {
+    fn a_multipolygon_may_have_empty_parts() {
         let head = |kind: u8, count: u8| [1, kind, 0, 0, 0, count, 0, 0, 0];
         let nested = [head(7, 1), head(6, 1), head(3, 0)].concat();
-        assert_eq!(wkb_as_wkt(&nested[9..]).unwrap(), "MULTIPOLYGON EMPTY");
-        assert_eq!(wkb_as_wkt(&nested).unwrap(), "GEOMETRYCOLLECTION(MULTIPOLYGON EMPTY)");
+        assert_eq!(wkb_as_wkt(&nested[9..]).unwrap(), "MULTIPOLYGON(EMPTY)");
+        assert_eq!(wkb_as_wkt(&nested).unwrap(), "GEOMETRYCOLLECTION(MULTIPOLYGON(EMPTY))");
+        let read = parse(Value::Text(b"MULTIPOLYGON(EMPTY,((1 1,2 1,1 2,1 1)))"));
+        std::assert_matches!(read, Ok(Some(Figure::Outline([1.0, 1.0, 2.0, 2.0], _))));
+    }
+
+    #[test]
+    fn wkt_that_is_nested_too_deeply_is_refused() {
+        let parsed = |depth| {
+            let text = "GEOMETRYCOLLECTION(".repeat(depth) + "POINT(1 2)" + &")".repeat(depth);
+            parse(Value::Text(text.as_bytes()))
+        };
+        assert_eq!(parsed(100), Ok(Some(Figure::Point([1.0, 2.0]))));
+        assert!(parsed(100_000).is_err());
     }
 
     #[test]

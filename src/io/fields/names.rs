@@ -239,7 +239,7 @@ pub fn no_position(wanted: &Wanted, seen: &[String]) -> Failure {
         }
         _ if let Some(hint) = hint(seen) => format!("try {}{hint}", wanted.flag_prefix),
         _ if wanted.names.names_a_figure() => {
-            format!("{flag} asks for {}", wanted.figures().first().map_or("", |it| it.0))
+            format!("{flag} asks for {}", wanted.figures().first().map_or_default(|it| it.0))
         }
         _ => format!(
             "name them with {flag} {}, or by column number if there is no header",
@@ -249,7 +249,7 @@ pub fn no_position(wanted: &Wanted, seen: &[String]) -> Failure {
             }
         ),
     };
-    let space = wanted.space.map_or(String::new(), |space| format!(" {space}"));
+    let space = wanted.space.map_or_default(|space| format!(" {space}"));
     let message = format!("no coordinates{space} among the fields {}", shown.join(", "));
     Failure::NoPosition { message, advice, fields: seen.to_vec() }
 }

@@ -49,7 +49,7 @@ pub fn respell(text: &[u8], comma: Comma) -> Result<String, Flaw> {
 /// Degrees or hours from `12 34 56.7`, `-00:01:30`, `12h34m56.7s` or `-0°01′30″`, and whether the
 /// text says that it is in degrees.
 pub fn sexagesimal(text: &str) -> Option<(f64, bool)> {
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let unsigned = text.trim_prefix(['-', '+']);
     let marks = [' ', ':', 'h', 'd', 'm', 's', '°', '\'', '"', '′', '″'];
     let parts: Vec<&str> = unsigned.split(marks).filter(|part| !part.is_empty()).collect();
     let (last, leading) =

@@ -321,7 +321,7 @@ impl Roles {
         let prefix = self.wanted.flag_prefix;
         match self.wanted.names.get("time") {
             Some(name) => {
-                let advice = self.wanted.preset.map_or("", Preset::advice_on_time);
+                let advice = self.wanted.preset.map_or_default(Preset::advice_on_time);
                 format!("there is no field {} to take the time from{advice}", quoted(name))
             }
             None => format!(

@@ -133,7 +133,7 @@ impl<'a, 'n> Picker<'a, 'n> {
             let member = &mut self.members[at];
             for &(slot, rank) in &member.slots {
                 // A feature's own "type" says nothing, where a property of that name may.
-                let rank = Some(rank).filter(|_| value != "\"Feature\"");
+                let rank = (value != "\"Feature\"").then_some(rank);
                 if rank >= self.winners[slot].0 {
                     (self.winners[slot], self.cells[slot]) =
                         ((rank, at), Some(text(value.as_bytes())));

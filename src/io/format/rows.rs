@@ -106,7 +106,7 @@ impl Splitter {
             if quotes & in_row != 0 {
                 return None;
             }
-            let mut ends = delimiters & in_row | newlines & newlines.wrapping_neg();
+            let mut ends = delimiters & in_row | newlines.isolate_lowest_one();
             found.extend((0..ends.count_ones()).map(|_| {
                 let end = start + ends.trailing_zeros() as usize;
                 ends &= ends.wrapping_sub(1);
@@ -260,7 +260,7 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     #[inline]
     pub fn text(&self) -> &'a [u8] {
-        self.text.strip_suffix(b"\r").unwrap_or(self.text)
+        self.text.trim_suffix(b"\r")
     }
 }
 

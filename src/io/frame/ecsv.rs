@@ -34,7 +34,7 @@ pub fn header(text: &[u8], newline: u8, is_all: bool, wanted: &Wanted) -> Outcom
             return table(&yaml, line, newline, wanted)
                 .map(|header| Opening::Table(header, number));
         };
-        let comment = String::from_utf8_lossy(comment.strip_prefix(b" ").unwrap_or(comment));
+        let comment = String::from_utf8_lossy(comment.trim_prefix(b" "));
         yaml.extend([comment.trim_end(), "\n"]);
     }
     if is_all || text.len() > MOST_BYTES {

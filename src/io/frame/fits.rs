@@ -171,7 +171,7 @@ impl Cards {
     }
 
     fn text(&self, key: &str) -> &str {
-        self.0.get(key).map_or("", String::as_str)
+        self.0.get(key).map_or_default(String::as_str)
     }
 
     fn number(&self, key: &str) -> Option<f64> {

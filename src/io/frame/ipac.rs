@@ -39,8 +39,7 @@ fn primitive(name: &str) -> Option<Primitive> {
 /// The cells of a header line.
 fn between_bars(line: &[u8]) -> Vec<String> {
     let line = String::from_utf8_lossy(line.trim_ascii());
-    let inner = line.strip_prefix('|').unwrap_or(&line);
-    inner.strip_suffix('|').unwrap_or(inner).split('|').map(|cell| cell.trim().into()).collect()
+    line.trim_prefix('|').trim_suffix('|').split('|').map(|cell| cell.trim().into()).collect()
 }
 
 /// Whether text that starts with a bar goes on as only an IPAC table would; `None` if it is too
@@ -82,8 +81,8 @@ impl Ipac {
 
     fn open(&mut self, is_all: bool, intake: &mut Intake) -> Outcome {
         let (text, mut barred, mut count) = (self.lines.whole(), Vec::new(), 0);
-        let mut all = lines(text, self.lines.newline())
-            .map(|it| it.strip_prefix("\u{feff}".as_bytes()).unwrap_or(it));
+        let mut all =
+            lines(text, self.lines.newline()).map(|it| it.trim_prefix("\u{feff}".as_bytes()));
         let has_rows = all.any(|line| {
             let first = line.trim_ascii_start().first();
             barred.extend((first == Some(&b'|')).then_some(line));
@@ -102,7 +101,7 @@ impl Ipac {
         };
         let header: Vec<_> = barred.iter().map(|line| between_bars(line)).collect();
         let said = |line: usize, at: usize| {
-            header.get(line).and_then(|it| it.get(at)).map_or("", String::as_str)
+            header.get(line).and_then(|it| it.get(at)).map_or_default(String::as_str)
         };
         let bars: Vec<usize> = memchr::memchr_iter(b'|', names).collect();
         let (columns, layout): (Vec<_>, Vec<_>) = (bars.array_windows().enumerate())

@@ -70,7 +70,7 @@ impl Hint {
     /// The framer for bytes that start so, unless more are needed to tell. A signature counts for
     /// less than a flag, and more than an extension, but for IPAC's, which any text may have.
     pub fn framer(self, start: &[u8], is_all: bool) -> Outcome<Option<Box<dyn Framer>>> {
-        let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start).trim_ascii_start();
+        let text = start.trim_prefix("\u{feff}".as_bytes()).trim_ascii_start();
         let signed = SIGNATURES.iter().find(|(signature, _)| text.starts_with(signature));
         let is_short = "\u{feff}".as_bytes().starts_with(start)
             || SIGNATURES.iter().any(|(signature, _)| signature.starts_with(text));

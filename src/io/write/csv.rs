@@ -69,7 +69,7 @@ pub fn read_header(from: impl BufRead) -> io::Result<Vec<String>> {
                 is_quoted = !is_quoted;
             }
             b',' | b'\n' if !is_quoted => {
-                names.push(String::from_utf8_lossy(&std::mem::take(&mut name)).into());
+                names.push(String::from_utf8_lossy_owned(std::mem::take(&mut name)));
                 if byte == b'\n' {
                     break;
                 }

@@ -1,6 +1,5 @@
 //! The HTTP server of `--serve`. It answers from the latest view, and never waits for the run.
 
-use std::convert::Infallible;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -67,7 +66,7 @@ impl Board {
             };
             let board = self.clone();
             let service = hyper::service::service_fn(move |request| {
-                std::future::ready(Ok::<_, Infallible>(board.respond(&request)))
+                std::future::ready(Ok::<_, !>(board.respond(&request)))
             });
             let mut server = http1::Builder::new();
             let connection = server

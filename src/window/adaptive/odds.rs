@@ -26,7 +26,7 @@ impl Kind {
     /// `age` is in reviews.
     #[inline]
     pub fn new(age: u64, partners: u8, level: usize) -> Self {
-        let grade = |count: u64| ((u64::BITS - count.leading_zeros()) as usize).min(GRADES - 1);
+        let grade = |count: u64| (count.bit_width() as usize).min(GRADES - 1);
         Self((level * GRADES + grade(partners.into())) * GRADES + grade(age))
     }
 

@@ -1,5 +1,6 @@
 //! The join against a nested loop.
 
+use std::assert_matches;
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -335,7 +336,7 @@ fn senseless_settings_are_refused() {
     let error = |join: Join<Plane>| join.build::<()>().unwrap_err();
     let join = Join::new(Plane);
     assert_eq!(error(join.within(-1.0)), SetupError::Distance(-1.0));
-    assert!(matches!(error(join.within(f64::NAN)), SetupError::Distance(_)));
+    assert_matches!(error(join.within(f64::NAN)), SetupError::Distance(_));
     assert_eq!(error(join.window(1)), SetupError::WindowTooSmall { window: 1, needed: 2 });
     assert_eq!(error(join.region(Region::SlidingWindow)), SetupError::RegionNeedsWindow);
 }

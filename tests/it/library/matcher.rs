@@ -1,5 +1,6 @@
 //! The matcher against brute force, and on examples whose answers are known.
 
+use std::assert_matches;
 use std::collections::{BTreeMap, VecDeque};
 use std::f64::consts::TAU;
 use std::time::Duration;
@@ -318,7 +319,7 @@ fn portos_non_isotropic_examples() {
 fn a_mirror_image_is_marked_or_left_out() {
     let matcher = seeking(&[[0.0, 0.0], [4.0, 0.0], [0.0, 3.0]]).tolerance(0.01);
     let data = [[10.0, 0.0], [6.0, 0.0], [10.0, 3.0]];
-    assert!(matches!(&found(&matcher, &data)[..], [Match { mirrored: true, .. }]));
+    assert_matches!(&found(&matcher, &data)[..], [Match { mirrored: true, .. }]);
     assert!(found(&matcher.mirror(false), &data).is_empty());
 }
 
@@ -329,7 +330,7 @@ fn a_symmetric_pattern_matches_once_and_unmirrored() {
         let polygon: Vec<_> = angles.map(|angle| [angle.cos(), angle.sin()]).collect();
         let backwards: Vec<_> = polygon.iter().rev().copied().collect();
         let matches = found(&seeking(&polygon).tolerance(0.0), &backwards);
-        assert!(matches!(&matches[..], [Match { mirrored: false, .. }]), "{corners} corners");
+        assert_matches!(&matches[..], [Match { mirrored: false, .. }], "{corners} corners");
     }
 }
 

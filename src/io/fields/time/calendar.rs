@@ -133,7 +133,7 @@ pub fn date_and_time(text: &[u8], setting: Setting) -> Option<i128> {
         }
         // A year of two digits could as well be a day.
         let date = date.to_date().ok().filter(|date| date.year() >= 1000)?;
-        let clock = text[length..].strip_prefix(b"T").unwrap_or(&text[length..]).trim_ascii_start();
+        let clock = text[length..].trim_prefix(b"T").trim_ascii_start();
         if clock.is_empty() {
             return setting.nanos(date.to_datetime(civil::Time::midnight()), None).ok();
         }

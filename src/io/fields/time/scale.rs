@@ -95,7 +95,7 @@ impl Decimal {
         let (sign, digits) = text.strip_prefix(b"-").map_or((1, text), |digits| (-1, digits));
         let point = digits.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(digits.len());
         let (whole, rest) = digits.split_at(point);
-        let fraction = rest.strip_prefix(b".").unwrap_or(rest);
+        let fraction = rest.trim_prefix(b".");
         if !(1..=19).contains(&whole.len()) || !fraction.iter().all(u8::is_ascii_digit) {
             let value = number::plain(text).filter(|value| value.abs() < 1e20)?;
             let fraction = (value.fract() * Self::ONE as f64) as i64;
@@ -113,7 +113,7 @@ impl Decimal {
 
     /// The sum of a list of two, which is how FITS holds more digits than a double has.
     pub fn parse_pair(text: &[u8]) -> Option<Self> {
-        let parts = str::from_utf8(text.strip_prefix(b"[")?.strip_suffix(b"]")?).ok()?;
+        let parts = str::from_utf8(text.strip_circumfix(b"[", b"]")?).ok()?;
         let (a, b) = parts.split_once(',')?;
         let (a, b) = (Self::parse(a.as_bytes())?, Self::parse(b.as_bytes())?);
         Some(Self { whole: a.whole + b.whole, fraction: a.fraction + b.fraction })
