@@ -30,7 +30,7 @@ struct Work {
 /// One thread's buffers, and its account of wasted work for [`Index::settle`].
 #[derive(Debug)]
 pub struct Searcher {
-    simd: Level,
+    pub(super) simd: Level,
     /// Work in flight, each item with the number of its probe.
     lookups: Vec<(u32, Lookup)>,
     leads: Vec<(u32, Link)>,

@@ -1,6 +1,7 @@
 //! The index must miss nothing, and must waste little however the data lies. Waste is counted in
 //! entries offered, never in time.
 
+use fearless_simd::Level;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -36,7 +37,18 @@ fn square(x: f64, y: f64, side: f64) -> Rect {
     Bounds { min: [x, y], max: [x + side, y + side] }
 }
 
-/// Alternately adds an entry and probes. Returns the entries offered in vain, per probe.
+/// The levels of vector instructions that this machine has.
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    let between = cfg_select! {
+        target_arch = "x86_64" => [best.as_sse4_2().map(Level::Sse4_2), best.as_avx2().map(Level::Avx2)],
+        _ => [None],
+    };
+    [Level::baseline(), best].into_iter().chain(between.into_iter().flatten()).collect()
+}
+
+/// Alternately adds an entry and probes, at each of the levels in turn. Returns the entries offered
+/// in vain, per probe.
 fn waste(
     window: usize,
     mut entry: impl FnMut(&mut Pcg64, f64) -> Rect,
@@ -45,8 +57,9 @@ fn waste(
     const ROUNDS: usize = 60_000;
     let rng = &mut Pcg64::seed_from_u64(7);
     let (mut index, mut log, mut misses) = (Index::default(), Log::default(), 0);
-    let searcher = &mut Searcher::default();
+    let (searcher, levels) = (&mut Searcher::default(), levels());
     for round in 0..ROUNDS {
+        searcher.simd = levels[round % levels.len()];
         log.rects.push(entry(rng, round as f64));
         log.tail = log.rects.len().saturating_sub(window);
         let probe = probe(rng, round as f64);
