@@ -55,14 +55,22 @@ pub fn open(path: &Path) -> Outcome<Box<dyn Packets>> {
 /// The files of a folder in the order that they are read, or a file by itself.
 pub fn files_in(path: &Path) -> Outcome<Vec<PathBuf>> {
     // Names that start so belong to editors, to the system, or to Spark.
-    let is_data = |it: &walkdir::DirEntry| {
-        it.depth() == 0 || !it.file_name().to_string_lossy().starts_with(['.', '_'])
+    let is_hidden = |entry: &Path| {
+        entry != path
+            && entry.file_name().is_some_and(|it| it.to_string_lossy().starts_with(['.', '_']))
     };
-    let (walk, mut files) =
-        (walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name(), Vec::new());
-    for entry in walk.into_iter().filter_entry(is_data) {
-        let entry = entry.map_err(|error| Failure::Run(error.to_string()))?;
-        files.extend(entry.file_type().is_file().then(|| entry.into_path()));
+    let walk = walkdir::WalkDir::new(path).follow_links(true).max_open(8).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in walk.into_iter().filter_entry(|it| !is_hidden(it.path())) {
+        match entry {
+            Ok(entry) => files.extend(entry.file_type().is_file().then(|| entry.into_path())),
+            Err(error) => match (error.path(), error.io_error()) {
+                // Emacs locks a file with a link to nowhere.
+                (Some(entry), _) if is_hidden(entry) => {}
+                (Some(entry), Some(cause)) => fail!("{}: {cause}", entry.display()),
+                _ => fail!("{error}"),
+            },
+        }
     }
     if files.is_empty() {
         fail!("the folder has no files");
