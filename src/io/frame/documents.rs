@@ -7,14 +7,13 @@ use std::sync::LazyLock;
 use memchr::memmem::{self, Finder};
 use memchr::{memchr, memchr2, memchr3};
 
-use super::ahead::Ahead;
+use super::ahead::{Ahead, SEPARATOR};
 use super::text::Text;
 use super::{End, Format, Framer, Intake};
 use crate::failure::{Outcome, fail};
 use crate::io::chunk::Place;
 use crate::io::format::{DEEPEST_RECORD, LONGEST_RECORD, Records, TOO_DEEP, TOO_LONG};
 
-const SEPARATOR: u8 = 0x1e;
 /// What comes before `features` is searched for a position only if it is shorter than this.
 const LONGEST_HEAD: usize = 16 << 10;
 
@@ -231,7 +230,10 @@ impl Documents {
             b']' => is_collection(self.ahead.object(&self.pending[start..])?),
             b'{' => {
                 let first = self.ahead.object(list)?;
-                memmem::find(first, b"\"Feature\"").is_some() || intake.has_position(first)
+                // An overlong one would doom a record, but leaves a collection its other features.
+                first.len() > LONGEST_RECORD
+                    || memmem::find(first, b"\"Feature\"").is_some()
+                    || intake.has_position(first)
             }
             _ => false,
         })

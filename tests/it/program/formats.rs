@@ -568,6 +568,23 @@ fn a_broken_record_of_a_sequence_harms_no_other() {
     let places = ["record 1: rejected", "record 3: rejected", "record 5: rejected"];
     let finished = scratch().pipe("join - earth.csv --within 1m --count", text);
     assert_eq!(finished.expect(3, &places).lines, ["2"]);
+    for broken in ["{\n \"features\": [\n  {\"n\": 1\n", "{\n \"features\": [],\n"] {
+        let text = format!("{sound}\x1e{broken}{sound}{sound}");
+        let finished = scratch().pipe("join - earth.csv --within 1m --count", text);
+        assert_eq!(finished.expect(3, &["record 2: rejected"]).lines, ["3"]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_nowhere_fails_a_folder_unless_it_is_hidden() {
+    let scratch = scratch();
+    std::fs::create_dir(scratch.path("in")).unwrap();
+    scratch.write("in/a.csv", "id,lon,lat\na,1,2\n");
+    std::os::unix::fs::symlink("nowhere", scratch.path("in/.#a.csv")).unwrap();
+    assert_eq!(scratch.run(EARTH).ok().len(), 1);
+    std::os::unix::fs::symlink("nowhere", scratch.path("in/b.csv")).unwrap();
+    scratch.run(EARTH).expect(1, &["b.csv: No such file"]);
 }
 
 #[test]

@@ -251,6 +251,16 @@ fn a_stalled_sender_holds_up_no_other() {
 }
 
 #[test]
+fn an_overlong_first_feature_harms_no_other_though_the_type_comes_last() {
+    let (scratch, long) = (scratch(), "0,".repeat(OVERLONG / 2));
+    let text =
+        format!(r#"{{"features":[{{"p":[{long}0]}},{}],"type":"FeatureCollection"}}"#, good("a"));
+    scratch.write("in", text);
+    let finished = scratch.run("join in spot.csv --within 1 --count");
+    assert_eq!(finished.expect(3, &["record 1: rejected"]).lines, ["1"]);
+}
+
+#[test]
 fn senders_that_never_end_their_records_share_one_allowance() {
     let scratch = scratch();
     let job = "join listen://:0 spot.csv --within 1 --count --limit 1 --max-memory 10MB";
