@@ -196,7 +196,7 @@ impl<S: Space, P: Payloads> Finder<S, P> {
             let cutoff = self.window.cutoff(self.earliest_useful());
             let record = Record { shape: record.shape.centre(), ..record };
             let details = details.map(|details| Details { radius: 0.0, outline: None, ..details });
-            self.window.stage(0, Detailed { record, details }, 0);
+            self.window.stage(0, record, details, 0);
             self.anchors.push(Anchor { seq: self.window.admit(0, 0), cutoff });
         }
         self.hunts

@@ -13,7 +13,7 @@ use super::terms::Terms;
 use crate::error::SetupError;
 use crate::index::{Searcher, Verdict};
 use crate::record::{Record, Side, Time};
-use crate::sighting::{Detailed, Key};
+use crate::sighting::{Detailed, Details, Key};
 use crate::snapshot::{Loader, Saver, ensure};
 use crate::space::Space;
 use crate::window::{Extra, Keys, Limits, Owned, Slot, Slots, Window};
@@ -112,7 +112,7 @@ impl<S: Space> Gauge<S> {
 
     /// Whether the record is drawn. If so, [`take_turn`](Self::take_turn) must follow in its turn.
     #[inline]
-    pub fn draws<T>(&mut self, Detailed { record, details }: &Detailed<S, T>) -> bool {
+    pub fn draws<T>(&mut self, record: &Record<S, T>, details: &Option<Details>) -> bool {
         self.arrivals += 1;
         let is_drawn = Draw::of(self.arrivals).passes_either(self.bar);
         if is_drawn {
@@ -149,7 +149,7 @@ impl<S: Space> Gauge<S> {
         // The sample may lack the later record that outdates this one.
         if draw.to_stay >= self.bar.to_stay && !is_outdated {
             let sampled = Sampled { luck: draw.to_stay, ticket, lost: Cell::new(0.0) };
-            self.sample.stage(side as usize, drawn.map(|_| sampled), 0);
+            self.sample.stage(side as usize, drawn.record.map(|_| sampled), drawn.details, 0);
             let outdated = self.sample.stores[side as usize].superseded();
             self.sample.admit(side as usize, 0);
             outdated.inspect(|&seq| self.sample.stores[side as usize].log.remove(seq));

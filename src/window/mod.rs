@@ -24,8 +24,8 @@ use store::SLACK;
 pub(crate) use store::Store;
 
 use crate::error::SetupError;
-use crate::record::Time;
-use crate::sighting::Detailed;
+use crate::record::{Record, Time};
+use crate::sighting::Details;
 use crate::space::Space;
 
 /// Which record a full count window drops.
@@ -173,8 +173,14 @@ impl<S: Space, P: Payloads, const INPUTS: usize> Window<S, P, INPUTS> {
 
     /// Puts a record in its input's log, behind `waiting` others that are staged in any.
     #[inline(always)]
-    pub fn stage(&mut self, input: usize, record: Detailed<S, P::Input<'_>>, waiting: usize) {
-        self.stores[input].stage(record, self.next_stamp + waiting as u64);
+    pub fn stage(
+        &mut self,
+        input: usize,
+        record: Record<S, P::Input<'_>>,
+        details: Option<Details>,
+        waiting: usize,
+    ) {
+        self.stores[input].stage(record, details, self.next_stamp + waiting as u64);
     }
 
     /// Admits an input's oldest staged record, which has met so many held ones, as the most

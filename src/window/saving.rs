@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Address, Arena, Met, Owned, Payloads, Store, Window};
 use crate::outline::Outline;
 use crate::record::{Record, Time};
-use crate::sighting::{Detailed, Details, check_radius};
+use crate::sighting::{Details, check_radius};
 use crate::snapshot::{Bytes, Loader, Saver, damaged, ensure};
 use crate::space::{Shape, Space};
 
@@ -121,7 +121,7 @@ fn restore<S: Space, P: Savable>(
             ensure(outline.as_ref().is_none_or(|it| is_bounded_by(it, shape)))?;
         }
         let record = Record { shape, time, payload: P::load(from)? };
-        store.stage(Detailed { record, details }, stamp);
+        store.stage(record, details, stamp);
         let seq = store.admit();
         store.log.slot_mut(seq).meet(met);
         tickets.push(ticket);
@@ -146,7 +146,7 @@ mod tests {
             let details = Some(Details { outline, ..Details::default() });
             let new = || Window::<Earth, Owned<u8>, 1>::new(&Limits::default(), 1).unwrap();
             let (mut window, mut saved) = (new(), Vec::new());
-            window.stage(0, Detailed { record, details }, 0);
+            window.stage(0, record, details, 0);
             window.admit(0, 0);
             Saver::write(&mut saved, |out| window.save(out)).unwrap();
             new().restore(&mut Loader::open(&saved[..]).unwrap()).is_ok()

@@ -179,18 +179,19 @@ impl<S: Space> Slots<S> {
     #[inline(always)]
     pub fn push(&mut self, slot: Slot<S>, extra: Option<Extra<S>>) {
         if extra.is_some() || self.has_extras() {
-            self.push_extra(&slot.form, extra);
+            // A reference would send every slot through the stack.
+            self.push_extra(slot.form, extra);
         }
         self.ring.push(slot);
     }
 
     #[inline(never)]
-    fn push_extra(&mut self, form: &S::Form, extra: Option<Extra<S>>) {
+    fn push_extra(&mut self, form: S::Form, extra: Option<Extra<S>>) {
         let (plain, seqs) = (|form: &S::Form| Extra::new(form, Details::default()), self.range());
         let extras = self
             .extras
             .get_or_insert_with(|| seqs.map(|seq| plain(&self.ring[seq].form)).collect());
-        let extra = extras.push_back_mut(extra.unwrap_or_else(|| plain(form)));
+        let extra = extras.push_back_mut(extra.unwrap_or_else(|| plain(&form)));
         self.heap_bytes += extra.details.heap_bytes();
         self.has_outlines |= extra.details.outline.is_some();
     }

@@ -6,8 +6,8 @@ use super::newest::Newest;
 use super::slots::{Extra, Slots};
 use super::{Keys, Limits, Payloads};
 use crate::index::{Entries, Index};
-use crate::record::Time;
-use crate::sighting::{Detailed, Key};
+use crate::record::{Record, Time};
+use crate::sighting::{Details, Key};
 use crate::space::{Space, Vector};
 
 /// Stale entries that any structure may hold, however few records are live.
@@ -38,7 +38,7 @@ impl<S: Space, P: Payloads> Store<S, P> {
     }
 
     #[inline(always)]
-    pub fn stage(&mut self, Detailed { record, details }: Detailed<S, P::Input<'_>>, stamp: u64) {
+    pub fn stage(&mut self, record: Record<S, P::Input<'_>>, details: Option<Details>, stamp: u64) {
         let extra = details.map(|details| Extra::new(&record.shape.0, details));
         self.log.stage(record, extra, stamp);
     }

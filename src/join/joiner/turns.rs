@@ -7,7 +7,7 @@ use crate::join::pair::{Circumstances, Pair, Retirement};
 use crate::join::partners;
 use crate::join::witness::{Tag, Witness};
 use crate::record::{Counts, Flow, Nanos, Side, Time};
-use crate::sighting::Sighting;
+use crate::sighting::{Detailed, Sighting};
 use crate::space::Space;
 use crate::window::{Address, Keys, Log, Met, Payloads};
 
@@ -38,24 +38,25 @@ impl<S: Space, P: Payloads> Joiner<S, P> {
         }
         let (firsts, mut staged) = (self.window.stores.each_ref().map(|it| it.log.end()), 0);
         for (side, sighting) in batch.drain(..block) {
-            let (side, mut sighted) =
-                (if self.terms.is_self { Side::Left } else { side }, sighting.into_record());
+            let side = if self.terms.is_self { Side::Left } else { side };
+            // Kept apart, a plain record stays in registers.
+            let Detailed { mut record, details } = sighting.into_record();
             if self.table == Some(side) {
-                sighted.record.time = Time::MIN;
+                record.time = Time::MIN;
             }
-            let (own, form, time) = (side as usize, &sighted.record.shape.0, sighted.record.time);
-            let radius = sighted.details.as_ref().map_or(0.0, |details| details.radius);
+            let (own, form, time) = (side as usize, &record.shape.0, record.time);
+            let radius = details.as_ref().map_or(0.0, |details| details.radius);
             self.counts[own].pushed += 1;
             let is_pruned = !self.gate.admits(side, form, radius, &mut self.counts[own]);
             let is_drawn = self.gauge.as_mut().is_some_and(|gauge| {
-                (!is_pruned || self.gate.is_estimate()) && gauge.draws(&sighted)
+                (!is_pruned || self.gate.is_estimate()) && gauge.draws(&record, &details)
             });
             self.turns.push(Turn { side, time, is_pruned, is_drawn });
             // To be retired, a pruned record has to pass through the log.
             if !is_pruned || self.limits.is_prompt {
                 let horizon = self.window.stores[self.terms.partner_of(side) as usize].log.end();
                 self.partners[own].seek(form, radius, horizon);
-                self.window.stage(own, sighted, staged);
+                self.window.stage(own, record, details, staged);
                 staged += 1;
             }
         }
